@@ -1,0 +1,35 @@
+BIN := .venv/bin
+
+.PHONY: demo test test-all lint setup bench lock
+
+demo: setup  ## Evolve log-triage for five generations, then play the last one
+	$(BIN)/terminal-gym evolve log-triage --generations 5 --out runs/demo
+	$(BIN)/python examples/play_last.py runs/demo
+
+test: setup  ## Run the tests; those that need a Docker engine are skipped without one
+	@.ci/install buildah runc
+	$(BIN)/pytest -n 2
+
+test-all:  ## All that CI runs, where nothing may be skipped
+	CI=true .ci/run
+
+lint: .venv/.installed  ## ruff, mypy and the import layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+setup: .venv/.installed  ## Install bubblewrap, the tools that tasks use, and .venv
+	@.ci/install bwrap nsenter slirp4netns newuidmap awk git gzip jq less make ps python3 sqlite3 tar vi
+
+.venv/.installed: pyproject.toml requirements.lock
+	@.ci/make-venv .venv
+	$(BIN)/pip install --quiet --requirement requirements.lock --editable .
+	@touch $@
+
+bench: setup  ## Time steps and resets beside their bare counterparts
+	$(BIN)/python benchmarks/overhead.py
+
+lock:  ## Pin the dependencies anew; needs uv
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --group dev \
+		--output-file requirements.lock pyproject.toml

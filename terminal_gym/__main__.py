@@ -1,0 +1,3 @@
+from terminal_gym.cli import main
+
+main()

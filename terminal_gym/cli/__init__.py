@@ -1,0 +1,37 @@
+"""The `terminal-gym` command. Exit 0 is success, 1 a failed check, and 2 bad usage or input."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+
+import typer
+
+from terminal_gym.cli import browse, check, doctor, evolve, play
+from terminal_gym.cli.output import complain
+from terminal_gym.errors import TerminalGymError
+
+app = typer.Typer(
+    name="terminal-gym",
+    help="Evolve terminal tasks into verified harder ones, and play them as Gymnasium environments.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(doctor.doctor)
+app.command("list")(browse.list_tasks)
+app.command()(browse.show)
+app.command()(play.play)
+app.command()(check.check)
+app.command()(evolve.evolve)
+
+
+def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: complain(message, "warning")
+    try:
+        app()
+    except (TerminalGymError, OSError) as error:
+        complain(error)
+        sys.exit(2)

@@ -1,0 +1,77 @@
+"""`list` and `show`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from terminal_gym import registry
+from terminal_gym.cli import targets
+from terminal_gym.cli.output import COLOURS, DIRECTIONS, out, plain, print_json, print_table
+from terminal_gym.cli.targets import JsonOption, RegisterOption
+from terminal_gym.errors import InputError
+from terminal_gym.ids import parse_id
+from terminal_gym.tasks.difficulty import sequence
+from terminal_gym.tasks.lineage import Record
+
+
+def list_tasks(
+    lineage: Annotated[str | None, typer.Argument(help="A lineage's name, or a folder that evolve wrote.")] = None,
+    register: RegisterOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the tasks of every lineage, or of one."""
+    targets.register_all(register)
+    known = registry.env_ids()
+    ids = known if lineage is None else targets.expand(lineage)
+    if not set(ids) <= set(known):
+        names = ", ".join(sorted({parse_id(env_id).lineage for env_id in known}))
+        raise InputError(f"there is no lineage {lineage!r:.200}; give one of {names}, or a folder that evolve wrote")
+    records = [registry.look_up(env_id)[0] for env_id in ids]
+    if as_json:
+        print_json([describe(record) for record in records])
+        return
+    rows = (
+        (
+            plain(record.id, DIRECTIONS.get(record.parts.direction, "")),
+            len(sequence(record.genome)),
+            f"{record.difficulty:5.2f}",
+            record.change,
+        )
+        for record in records
+    )
+    print_table(("ID", "pairs", "D_T", "change"), rows)
+
+
+def show(
+    task: Annotated[str, typer.Argument(metavar="ID", help=targets.ONE_TASK)],
+    register: RegisterOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show a task's instruction, sequence, difficulty and gates."""
+    targets.register_all(register)
+    target = targets.load(task)
+    candidate, record = target.candidate, target.record
+    steps, instruction = sequence(candidate.genome), candidate.task.instruction
+    if as_json:
+        about = describe(record) if record else {"difficulty": candidate.difficulty}
+        print_json(about | {"instruction": instruction, "sequence": [asdict(step) for step in steps]})
+        return
+    out.print(plain(target.name, "bold"))
+    if record and record.parent:
+        out.print(plain(f"from {record.parent}: {record.change}", "dim"))
+    out.print(plain(f"\n{instruction.strip()}\n"), soft_wrap=not out.is_terminal)
+    rows = [(step.scenario, step.skill, ", ".join(step.genes), f"{step.nats:5.2f}") for step in steps]
+    print_table(("scenario", "skill", "genes", "nats"), [*rows, ("D_T", "", "", f"{candidate.difficulty:5.2f}")])
+    if record:
+        out.print()
+        gates = ((gate.gate, plain(gate.status, COLOURS[gate.status]), gate.detail) for gate in record.gates)
+        print_table(("gate", "result", ""), gates)
+    if record and record.mutation:
+        out.print("\nchanged: " + ", ".join(f"{name} {rate:.0%}" for name, rate in record.mutation))
+
+
+def describe(record: Record) -> dict[str, object]:
+    return {"id": record.id, **asdict(record.parts), **record.model_dump(mode="json")}

@@ -1,0 +1,59 @@
+"""Printing. Text from tasks and users is never read as markup or as terminal commands."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from terminal_gym.tasks.lineage import GateResult
+
+out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+COLOURS = {"pass": "green", "fail": "bold red", "error": "bold red", "warning": "yellow", "n/a": "dim"}
+DIRECTIONS = {"length": "cyan", "scenario": "magenta", "skill": "yellow"}
+
+
+def plain(value: object, style: str = "") -> Text:
+    return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", str(value)), style)
+
+
+def complain(message: object, kind: str = "error") -> None:
+    err.print(Text.assemble((f"{kind}: ", COLOURS[kind]), plain(message)))
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(data, indent=2))
+
+
+def print_table(headers: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """No cell is cut short, so that IDs can be copied."""
+    table = Table(*headers, box=None, pad_edge=False, header_style="bold")
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
+    for line in out.render_lines(table, out.options.update(width=1000), pad=False):
+        text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+        text.rstrip()
+        out.print(text)
+
+
+def gate_summary(gates: Iterable[GateResult]) -> Text:
+    marks = {"pass": "✓", "fail": "✗"} if out.encoding.startswith("utf") else {"pass": "+", "fail": "FAILED:"}
+    applied = (gate for gate in gates if gate.status != "n/a")
+    return Text(" ").join(Text(f"{marks[gate.status]}{gate.gate}", COLOURS[gate.status]) for gate in applied)
+
+
+@contextmanager
+def progress(wanted: bool) -> Iterator[Callable[[str], None]]:
+    """A spinner, in a terminal. Lines printed to `out` meanwhile appear above it."""
+    if wanted and out.is_terminal:
+        with out.status("starting") as status:
+            yield lambda message: status.update(plain(message))
+    else:
+        yield lambda _: None

@@ -1,0 +1,1 @@
+"""Makes tasks: the evolution loop, its gates, and the evolvers that propose children."""

@@ -1,0 +1,138 @@
+"""The evolver that needs no model: it edits a genome's sequence of pairs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+
+from terminal_gym.evolve import inputs
+from terminal_gym.evolve.base import Candidate, Direction, Effort
+from terminal_gym.tasks import library
+from terminal_gym.tasks.difficulty import FOLDER_SKILL, difficulty
+from terminal_gym.tasks.genome import MAX_STAGES, PLAIN, Genome, Graft, Pair
+from terminal_gym.tasks.rng import Rng
+from terminal_gym.tasks.settings import SETTINGS
+
+#: A genome after one edit, and that edit in words.
+Edit = tuple[Genome, str]
+
+_LONGEST_SPAN = 2
+_GENTLEST = 3  # choosing among the smallest rises leaves room for later generations
+_MAX_USES = 2
+
+
+class Composer:
+    def __init__(self, backend: str, modules: Iterable[str] = ()) -> None:
+        self._backend = backend
+        self._skills = library.skills_in(modules)
+        self._scenarios = library.scenarios_in(modules)
+        self._input = ""
+
+    def admit(self, seed: Candidate) -> None:
+        """A graft leaves the image as it is, so it may use only the parts whose tools are there."""
+        if seed.folder is None:
+            return
+        needed = {tool for part in (*self._skills.values(), *self._scenarios.values()) for tool in part.tools}
+        missing = inputs.missing_tools(seed.folder, self._backend, needed)
+        self._skills = {name: part for name, part in self._skills.items() if missing.isdisjoint(part.tools)}
+        self._scenarios = {name: part for name, part in self._scenarios.items() if missing.isdisjoint(part.tools)}
+        if seed.genome is None:
+            self._input = inputs.find_input(seed.folder, self._backend)
+
+    def propose(self, parent: Candidate, direction: Direction, effort: Effort, rng: Rng) -> Candidate | None:
+        genome = parent.genome or Genome(setting=rng.choice(sorted(SETTINGS)), graft=Graft(input=self._input))
+        places = len(genome.stages) + (direction == "length" or (direction == "scenario" and bool(genome.graft)))
+        for positions in _positions(places, direction, effort, rng):
+            child, changes = genome, []
+            for position in positions:
+                edit = self._edit(child, direction, position, rng)
+                if edit is None:
+                    break
+                child = edit[0]
+                changes.append(edit[1])
+            else:
+                return Candidate(child, parent.folder, "; ".join(changes))
+        return None
+
+    def _edit(self, genome: Genome, direction: Direction, position: int, rng: Rng) -> Edit | None:
+        def harder(edits: Iterable[Edit]) -> list[Edit]:
+            fitting = (edit for edit in edits if edit[0].misfit() is None)
+            return rng.shuffled(edit for edit in fitting if difficulty(edit[0]) > difficulty(genome))
+
+        if direction == "length":
+            edits = harder(self._insertions(genome, position))
+            unused = [edit for edit in edits if _uses(genome, edit[0].stages[position].skill) == 0]
+            return next(iter(unused or edits), None)
+        make = self._scenario_changes if direction == "scenario" else self._skill_changes
+        edits = sorted(harder(make(genome, position)), key=lambda edit: difficulty(edit[0]))
+        return rng.choice(edits[:_GENTLEST]) if edits else None
+
+    def _insertions(self, genome: Genome, position: int) -> Iterator[Edit]:
+        if len(genome.stages) < MAX_STAGES:
+            for pair in self._new_pairs(genome, PLAIN, 0):
+                stages = (*genome.stages[:position], pair, *genome.stages[position:])
+                yield genome.model_copy(update={"stages": stages}), f"add {_short(pair.skill)}"
+
+    def _scenario_changes(self, genome: Genome, position: int) -> Iterator[Edit]:
+        for name in self._scenarios:
+            if genome.graft and position == len(genome.stages):
+                graft = genome.graft.model_copy(update={"scenario": name})
+                yield (
+                    genome.model_copy(update={"graft": graft}),
+                    f"move the {FOLDER_SKILL}'s input to {_short(name)}",
+                )
+            else:
+                pair = genome.stages[position]
+                moved = pair.model_copy(update={"scenario": name})
+                yield _replace(genome, position, moved), f"move {_short(pair.skill)} to {_short(name)}"
+
+    def _skill_changes(self, genome: Genome, position: int) -> Iterator[Edit]:
+        """The same skill with one more gene, or another skill with about as many."""
+        old = genome.stages[position]
+        for gene in library.skill(old.skill).genes:
+            raised = old.model_copy(update={"genes": tuple(sorted({*old.genes, gene}))})
+            yield _replace(genome, position, raised), f"add `{gene}` to {_short(old.skill)}"
+        for pair in self._new_pairs(genome, old.scenario, len(old.genes)):
+            if pair.finds == old.finds and _uses(genome, pair.skill) == 0:
+                yield (
+                    _replace(genome, position, pair),
+                    f"replace {_short(old.skill)} with {_short(pair.skill)}",
+                )
+
+    def _new_pairs(self, genome: Genome, scenario: str, level: int) -> Iterator[Pair]:
+        taken = {pair.name for pair in genome.stages}
+        for reference, skill in self._skills.items():
+            if _uses(genome, reference) < _MAX_USES:
+                names = (skill.folder + (f"-{number}" if number > 1 else "") for number in count(1))
+                name, genes = (
+                    next(name for name in names if name not in taken),
+                    tuple(sorted(skill.genes[:level])),
+                )
+                for entity in SETTINGS[genome.setting].entities:
+                    yield Pair(name=name, skill=reference, genes=genes, scenario=scenario, finds=entity.noun)
+
+
+def _positions(places: int, direction: Direction, effort: Effort, rng: Rng) -> Iterator[Sequence[int]]:
+    """Sets of positions to edit, as far as the effort allows, falling back to single ones."""
+    singles = rng.shuffled([position] for position in range(places))
+    if effort == "max":
+        chosen = [position for position in range(places) if rng.chance(0.6)]
+        for size in range(min(len(chosen), 3 if direction == "length" else places), 1, -1):
+            yield sorted(rng.sample(chosen, size), reverse=True)  # from the back, so insertions shift nothing
+    if effort != "low" and rng.chance(0.5):
+        for (first,) in singles:
+            if direction == "length" or first + _LONGEST_SPAN <= places:
+                yield range(first, first + _LONGEST_SPAN)
+    yield from singles
+
+
+def _replace(genome: Genome, position: int, pair: Pair) -> Genome:
+    return genome.model_copy(update={"stages": (*genome.stages[:position], pair, *genome.stages[position + 1 :])})
+
+
+def _uses(genome: Genome, skill: str) -> int:
+    return sum(pair.skill == skill for pair in genome.stages)
+
+
+def _short(reference: str) -> str:
+    return reference.partition("@")[0]

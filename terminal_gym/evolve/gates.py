@@ -1,0 +1,170 @@
+"""The gates that a task must pass. Each plays real episodes, except `harder`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import chain
+from typing import TypeVar
+
+from terminal_gym.episode import WRECKED, Episode, Wrecked
+from terminal_gym.evolve.base import Candidate
+from terminal_gym.tasks.base import Verdict
+from terminal_gym.tasks.composed import ComposedTask, passed_stages
+from terminal_gym.tasks.lineage import GateResult
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_OTHER_SEEDS = (1, 2)
+_WORKERS = min(os.cpu_count() or 1, 8)
+
+
+class _NotApplicable(Exception):
+    pass
+
+
+def run_gates(
+    candidate: Candidate,
+    parent: Candidate | None,
+    backend: str,
+    on_gate: Callable[[str], None] = lambda _: None,
+    stop_early: bool = False,
+) -> list[GateResult]:
+    """Cheap gates come first. Raises `SandboxError` on a fault, which is neither a pass nor a failure."""
+    gates, results = _Gates(candidate, parent, backend), []
+    for name in ("harder", "oracle", "no-op", "changed", "necessary", "careful", "fresh", "stable"):
+        on_gate(name)
+        try:
+            objection = getattr(gates, name.replace("-", "_"))()
+            results.append(GateResult(gate=name, status="fail" if objection else "pass", detail=objection or ""))
+        except _NotApplicable as reason:
+            results.append(GateResult(gate=name, status="n/a", detail=str(reason)))
+        if stop_early and results[-1].status == "fail":
+            break
+    return results
+
+
+def failures(results: Iterable[GateResult]) -> str:
+    return "; ".join(f"{result.gate}: {result.detail}" for result in results if result.status == "fail")
+
+
+class _Gates:
+    """Each gate returns its objection, or None."""
+
+    def __init__(self, candidate: Candidate, parent: Candidate | None, backend: str) -> None:
+        self._candidate, self._task, self._backend = candidate, candidate.task, backend
+        self._optional_parent = parent
+
+    def harder(self) -> str | None:
+        before, after = self._parent.difficulty, self._candidate.difficulty
+        return None if after > before else f"D_T goes from {before:.2f} to {after:.2f}"
+
+    def oracle(self) -> str | None:
+        return self._first_run
+
+    def no_op(self) -> str | None:
+        verdict = self._play([])[0]
+        too_much = verdict.score > 0 if isinstance(self._task, ComposedTask) else verdict.success
+        return f"doing nothing scores {verdict.score:g}" if too_much else None
+
+    def changed(self) -> str | None:
+        solved = self._play(self._parent.task.reference_actions())[0].success
+        return "the parent's solution still passes" if solved else None
+
+    def necessary(self) -> str | None:
+        stages = self._composed.stage_actions()
+        names = list(stages)
+        if len(names) < 2:
+            raise _NotApplicable("one stage only")
+
+        def without(index: int) -> str | None:
+            affected = names[index : index + 2]  # the stage, and the next, which must depend on it
+            others = (stages[name] for name in names[: index + 2] if name != names[index])
+            passed = passed_stages(self._play(chain(*others))[0]).intersection(affected)
+            return f"{min(passed)} passes without the work of {names[index]}" if passed else None
+
+        return _first(_in_parallel(without, range(len(names))))
+
+    def careful(self) -> str | None:
+        stages, shortcuts = self._composed.stage_actions(), list(self._composed.shortcuts())
+        if not shortcuts:
+            raise _NotApplicable("no stage has a trap")
+
+        def attempt(shortcut: tuple[str, str, list[str]]) -> str | None:
+            stage, overlooked, actions = shortcut
+            before = list(stages.values())[: list(stages).index(stage)]
+            passed = stage in passed_stages(self._play(chain(*before, actions))[0])
+            return f"{stage} passes though `{overlooked}` is overlooked" if passed else None
+
+        return _first(_in_parallel(attempt, shortcuts))
+
+    def fresh(self) -> str | None:
+        task = self._composed
+        if not task.plans:
+            raise _NotApplicable("no added stage")
+        with Episode(task, 0, self._backend) as episode:
+            before = episode.sandbox.download(task.root)
+            episode.play(plan.action for plan in task.plans)
+            after = episode.sandbox.download(task.root)
+        work = {f"{task.root}/{name}": file for name, file in after.items() if before.get(name) != file}
+
+        def replay(seed: int) -> set[str]:
+            with Episode(task, seed, self._backend) as episode:
+                episode.sandbox.upload(work)
+                return passed_stages(episode.verify())
+
+        # Two seeds can share an answer by chance, so only a stage that passes on both is memorisable.
+        memorised = set.intersection(*_in_parallel(replay, _OTHER_SEEDS))
+        return f"the files that solve {min(memorised)} at one seed solve it at others" if memorised else None
+
+    def stable(self) -> str | None:
+        if self._first_run:
+            raise _NotApplicable("the oracle fails")
+        return _first(_in_parallel(self._solve, (0, *_OTHER_SEEDS)))
+
+    @cached_property
+    def _first_run(self) -> str | None:
+        return self._solve(0)
+
+    @property
+    def _parent(self) -> Candidate:
+        if self._optional_parent is None:
+            raise _NotApplicable("no parent")
+        return self._optional_parent
+
+    @property
+    def _composed(self) -> ComposedTask:
+        if not isinstance(self._task, ComposedTask):
+            raise _NotApplicable("a task folder has no stages")
+        return self._task
+
+    def _solve(self, seed: int) -> str | None:
+        verdict, complaint = self._play(self._task.reference_actions(), seed)
+        if verdict.success:
+            return None
+        failed = ", ".join(name for name, passed in verdict.checks.items() if not passed)
+        said = f"; it said: {complaint.strip()[-300:]}" if complaint.strip() else ""
+        return f"the reference scores {verdict.score:g} at seed {seed}, failing {failed}{said}"
+
+    def _play(self, actions: Iterable[str], seed: int = 0) -> tuple[Verdict, str]:
+        with Episode(self._task, seed, self._backend) as episode:
+            try:
+                complaint = episode.play(actions)
+            except Wrecked:
+                return WRECKED, ""
+            return episode.verify(), complaint
+
+
+def _in_parallel(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    pool = ThreadPoolExecutor(_WORKERS)
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _first(objections: Iterable[str | None]) -> str | None:
+    return next(filter(None, objections), None)

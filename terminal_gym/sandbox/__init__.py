@@ -1,0 +1,1 @@
+"""Isolation: one protocol, with bubblewrap and Docker behind it."""

@@ -1,0 +1,49 @@
+"""Choose a backend and open a sandbox on it."""
+
+from __future__ import annotations
+
+from terminal_gym.errors import InputError, SandboxError
+from terminal_gym.sandbox.base import Sandbox, Spec
+
+BACKENDS = ("auto", "local", "docker")
+
+
+def check_name(backend: object) -> None:
+    if backend not in BACKENDS:
+        raise InputError(f"backend must be one of {', '.join(BACKENDS)}, not {backend!r}")
+
+
+def problem(backend: str, spec: Spec) -> str | None:
+    """Why a backend cannot run this kind of sandbox here, with the fix; None if it can."""
+    if backend == "local":
+        from terminal_gym.sandbox.local import support
+
+        return support.problem(spec)
+    from terminal_gym.sandbox.docker import engine
+
+    return engine.problem()
+
+
+def choose(backend: str, spec: Spec) -> str:
+    """Resolve `auto`, and refuse a backend that cannot work."""
+    check_name(backend)
+    problems = []
+    for name in ("local", "docker") if backend == "auto" else (backend,):
+        reason = problem(name, spec)
+        if reason is None:
+            return name
+        problems.append(f"\n  {name}: {reason}")
+    raise SandboxError(f"no sandbox is available.{''.join(problems)}\n`terminal-gym doctor` tells more.")
+
+
+def open_sandbox(backend: str, spec: Spec) -> Sandbox:
+    try:
+        if choose(backend, spec) == "local":
+            from terminal_gym.sandbox.local.sandbox import LocalSandbox
+
+            return LocalSandbox(spec)
+        from terminal_gym.sandbox.docker.sandbox import DockerSandbox
+
+        return DockerSandbox(spec)
+    except OSError as error:
+        raise SandboxError(f"could not start a sandbox: {error}") from error

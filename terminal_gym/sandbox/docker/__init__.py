@@ -1,0 +1,1 @@
+"""The `docker` backend, over the Docker SDK."""

@@ -1,0 +1,1 @@
+"""The `local` backend: bubblewrap makes the namespaces, and util-linux joins them."""

@@ -1,0 +1,190 @@
+"""A set of namespaces that bubblewrap holds open, and the way into them."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from terminal_gym.errors import SandboxError
+from terminal_gym.sandbox import lifeline
+from terminal_gym.sandbox.base import HOSTNAME, INIT_PRELUDE
+from terminal_gym.sandbox.local import identity, mounts
+
+#: The only variable that any process of ours starts with.
+ENV = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
+
+_PATIENCE = 60
+
+# Outlives a killed trainer, in a session of its own, to remove what the kernel will not.
+_JANITOR = """
+"$@"
+exec >/dev/null 2>&1
+for group in "$GROUP0" "$GROUP1"; do
+    tries=0
+    while [ -d "$group" ] && ! rmdir "$group" && [ $((tries += 1)) -lt 500 ]; do sleep 0.02; done
+done
+[ -z "$SCRATCH" ] || rm -rf "$SCRATCH" || unshare --map-auto -r rm -rf "$SCRATCH" ||
+    unshare -r rm -rf "$SCRATCH"
+"""
+
+# These settings belong to the new namespaces. Commands lack the capability to change them back.
+_INIT = f"""
+echo 0 2>/dev/null >/proc/sys/user/max_user_namespaces
+echo 0 2>/dev/null >/proc/sys/net/ipv4/ip_unprivileged_port_start
+echo ready; {INIT_PRELUDE}; exec cat
+"""
+
+
+def reachable(folder: Path) -> str:
+    """The path by which bubblewrap finds a host folder that was passed in `needs`."""
+    return f"/tmp/{folder.name}" if os.geteuid() == 0 else str(folder)
+
+
+class Namespace:
+    """Starts bubblewrap with the host's programs and `arguments`, around an idle process 1.
+
+    Process 1 keeps every capability of the new user namespace, so that commands, which keep
+    few, can neither trace it nor reach its input. `texts` are files to write, by path.
+    `groups` and `scratch` are removed once the sandbox has ended.
+    """
+
+    def __init__(
+        self,
+        arguments: Sequence[str],
+        *,
+        texts: Mapping[str, str] | None = None,
+        needs: Sequence[Path] = (),
+        groups: Sequence[Path] = (),
+        scratch: Path | None = None,
+    ) -> None:
+        self._children: list[subprocess.Popen[bytes]] = []
+        ours, theirs = socket.socketpair()
+        self._line = lifeline.hold(ours)
+        self._line.settimeout(_PATIENCE)
+        control, bwrap_control = socket.socketpair()
+        with control, ExitStack() as inherited:
+            fds = [inherited.enter_context(bwrap_control).fileno(), os.dup(bwrap_control.fileno())]
+            inherited.callback(os.close, fds[1])
+            argv = [*_as_sandbox_root(needs), *_bwrap(*fds), *arguments]
+            for path, text in (texts or {}).items():
+                fds.append(_text_descriptor(text))
+                inherited.callback(os.close, fds[-1])
+                argv += ["--perms", "0644", "--file", str(fds[-1]), path]
+            argv += ["--remount-ro", "/", "--chdir", "/", "bash", "-c", _INIT]
+            leftovers = {f"GROUP{index}": str(group) for index, group in enumerate(groups)}
+            self._janitor = subprocess.Popen(
+                ["sh", "-c", _JANITOR, "terminal-gym-sandbox", *argv],
+                stdin=inherited.enter_context(theirs).fileno(),
+                stdout=theirs.fileno(),
+                stderr=theirs.fileno(),
+                pass_fds=fds,
+                env=ENV | leftovers | {"SCRATCH": str(scratch or "")},
+                cwd="/",
+                umask=0o022,
+                start_new_session=True,
+            )
+            inherited.close()
+            try:
+                self.pid = self._await_start(control)
+            except BaseException:
+                control.close()
+                self.close()
+                raise
+
+    def enter(
+        self, argv: Sequence[str], *, before: Sequence[str] = (), hidden: bool = False, **popen: Any
+    ) -> subprocess.Popen[bytes]:
+        """Run a host program inside, as the sandbox's root. A `hidden` one has no pid in there."""
+        self.require_alive()
+        spaces = ["--user", "--mount"] + ([] if hidden else ["--pid", "--net", "--ipc", "--uts", "--cgroup"])
+        credentials = ["--preserve-credentials"] if os.geteuid() else []
+        return self.attend([*before, "nsenter", f"--target={self.pid}", *spaces, *credentials, *argv], **popen)
+
+    def attend(self, argv: Sequence[str], **popen: Any) -> subprocess.Popen[bytes]:
+        """Start a host process that `close` will end."""
+        popen.setdefault("stdin", subprocess.DEVNULL)
+        try:
+            child = subprocess.Popen(argv, env=ENV, cwd="/", umask=0o022, process_group=0, **popen)
+        except OSError as error:
+            raise SandboxError(f"could not start a process for the sandbox: {error}") from error
+        self._children = [*(other for other in self._children if other.poll() is None), child]
+        return child
+
+    def require_alive(self) -> None:
+        # A dying process 1 leaves its namespaces before anyone is told that it has died.
+        if self._janitor.poll() is not None or not os.path.exists(f"/proc/{self.pid}/ns/mnt"):
+            raise SandboxError("the sandbox is gone: it was closed, or killed from outside")
+
+    def close(self) -> None:
+        if not lifeline.is_held(self._line):
+            return
+        with self._line, suppress(OSError):
+            self._line.shutdown(socket.SHUT_RDWR)
+        for child in self._children:
+            child.send_signal(signal.SIGCONT)  # nsenter stops itself when its child is stopped
+            try:
+                child.wait(5)
+            except subprocess.TimeoutExpired:
+                child.kill()
+                child.wait()
+        with suppress(subprocess.TimeoutExpired):
+            self._janitor.wait(_PATIENCE)
+
+    def _await_start(self, control: socket.socket) -> int:
+        control.settimeout(_PATIENCE)
+        info = _receive_until(control, b"}")
+        if info.rstrip().endswith(b"}"):
+            pid: int = json.loads(info)["child-pid"]
+            identity.current().write_maps(pid)
+            control.send(b"\n")
+        said = _receive_until(self._line, b"ready\n")
+        if not said.endswith(b"ready\n"):
+            raise SandboxError(f"bubblewrap did not start: {said.decode(errors='replace').strip()}")
+        return pid
+
+
+def _bwrap(info: int, block: int) -> list[str]:
+    return [
+        shutil.which("bwrap") or "bwrap",
+        *(f"--unshare-{space}" for space in ("user", "pid", "net", "ipc", "uts", "cgroup")),
+        *("--uid", "0", "--gid", "0", "--cap-add", "ALL", "--as-pid-1", "--hostname", HOSTNAME),
+        *("--info-fd", str(info), "--userns-block-fd", str(block)),
+        *("--clearenv", "--setenv", "PATH", ENV["PATH"]),
+        *mounts.host_programs(),
+        *mounts.devices(),
+    ]
+
+
+def _as_sandbox_root(needs: Sequence[Path]) -> list[str]:
+    """For root: give up root before bubblewrap starts, taking `needs` along from behind closed folders."""
+    if os.geteuid() != 0:
+        return []
+    who = identity.current()
+    argv = ["setpriv", f"--reuid={who.uid}", f"--regid={who.gid}", "--clear-groups", "--"]
+    if not needs:
+        return argv
+    bwrap = shutil.which("bwrap") or "bwrap"
+    binds = [word for folder in needs for word in ("--bind", str(folder), reachable(folder))]
+    binds += ["--ro-bind", bwrap, bwrap]
+    return [bwrap, "--dev-bind", "/", "/", "--tmpfs", "/tmp", *binds, "--cap-add", "ALL", *argv]
+
+
+def _text_descriptor(text: str) -> int:
+    descriptor = os.memfd_create("text")
+    os.pwrite(descriptor, text.encode(), 0)
+    return descriptor
+
+
+def _receive_until(source: socket.socket, end: bytes) -> bytes:
+    received = b""
+    while end not in received and (chunk := source.recv(4096)):
+        received += chunk
+    return received

@@ -1,0 +1,1 @@
+"""A persistent bash on a pty: text in, what a person would see out."""

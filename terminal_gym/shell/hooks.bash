@@ -1,0 +1,48 @@
+# Loaded into the agent's interactive bash. It reports each command's start and end in markers
+# on the terminal: ESC ] tg ; KIND ; NUMBER ; DETAIL NUL. protocol.py holds the other half.
+
+__tg_mark() { builtin printf '\e]tg;%s;%s;%s\0' "$1" "$__tg_number" "${2-}" >/dev/tty; }
+
+__tg_restore_tty() { builtin command -p stty sane -echo -ixon iutf8 </dev/tty; }
+
+# Before a command. Returns the previous command's status, so that $? carries over.
+__tg_begin() {
+    builtin local __tg_last=${__tg_status:-0}
+    __tg_number=$1 __tg_status= __tg_open=1
+    [[ ${2-} ]] && __tg_restore_tty
+    # Shown only if the command removes our prompt hook and is then interrupted.
+    builtin declare -g PS1='\e]tg;lost;0;\a'
+    __tg_mark begin $$
+    [[ ${__tg_tracing-} ]] && builtin set "-$__tg_tracing"
+    builtin return "$__tg_last"
+}
+
+# After a command that was not interrupted: put the hook back, whatever the command did to it.
+# It is exported so that after `exec bash`, which keeps our parent, the new shell asks for this file.
+__tg_end() {
+    __tg_status=$1
+    builtin unset PROMPT_COMMAND
+    builtin export PROMPT_COMMAND='{ __tg_prompt || ((PPID)) || printf "\e]tg;lost;0;\a" >/dev/tty; } 2>/dev/null'
+    builtin return 0
+}
+
+# At the prompt: report, then swallow input that the command left unread, up to the host's sync line.
+__tg_prompt() {
+    __tg_status=${__tg_status:-$?}
+    [[ ${__tg_open-} ]] || builtin return 0
+    builtin local __tg_line __tg_unread= __tg_eofs=0
+    __tg_tracing=${-//[^xv]/}
+    builtin set +xv
+    __tg_mark done "$__tg_status"$'\n'"${PWD-}"
+    while IFS= builtin read -r __tg_line || ((++__tg_eofs < 1000)); do
+        [[ $__tg_line == *'# __tg_sync' ]] && builtin break
+        [[ $__tg_line == *[![:space:]]* ]] && __tg_unread=unread
+    done </dev/tty
+    __tg_open=
+    builtin declare -g PS0= PS1= PS2=
+    __tg_mark ready "$__tg_unread"
+    builtin return 0
+}
+
+builtin unset HISTFILE MAILCHECK
+builtin declare -g PS0= PS1= PS2=

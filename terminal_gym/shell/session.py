@@ -1,0 +1,223 @@
+"""The agent's shell: one action in, one outcome out."""
+
+from __future__ import annotations
+
+import shlex
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from terminal_gym.errors import SandboxError
+from terminal_gym.sandbox.base import Sandbox
+from terminal_gym.shell import keys, protocol, waiting
+from terminal_gym.shell.display import Display
+from terminal_gym.shell.protocol import Marker
+from terminal_gym.shell.wire import Wire
+
+_HANDSHAKE_SECONDS = 30  # for bash to answer a line of ours, whatever the step's own timeout
+_FIRST_LOOK, _LAST_LOOK = 0.004, 0.1  # the pauses between looks at a quiet program
+_TIMED_WAIT_SECONDS = 0.15  # how long a wait with a timeout must last to count
+_DELIVERY_SECONDS = 0.5  # input may not wake its reader at all: half a line, say
+_TTY_BUFFER = 4000
+_MAX_ASIDE = 1 << 16
+
+
+class ShellStartError(SandboxError):
+    """The sandbox lives, but bash does not start in it."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: str
+    exit_code: int
+    running: bool
+    cwd: str
+
+
+class _State(Enum):
+    IDLE = auto()
+    STARTING = auto()  # the command is typed, and bash has not begun it
+    RUNNING = auto()
+    ENDING = auto()  # it has ended, and bash is discarding unread input
+
+
+class Shell:
+    """A bash that keeps its state between actions, and is replaced if it dies."""
+
+    def __init__(self, sandbox: Sandbox, user: str | None = None, max_output_chars: int = 16_000) -> None:
+        self._sandbox, self._user = sandbox, user
+        self._display = Display(max_output_chars)
+        self._number = 0
+        self._before_input: waiting.Sighting | None = None  # the wait that the last step returned at
+        self._start()
+
+    def send(self, action: str, timeout: float) -> Outcome:
+        """Run a command, or type into the one that runs. Returns when there is something to decide."""
+        deadline = time.monotonic() + timeout
+        try:
+            self._catch_up()
+        except EOFError:
+            self._replace()
+        try:
+            self._type(action)
+            self._wait(deadline)
+        except EOFError:
+            self._replace()
+        return self.outcome()
+
+    def outcome(self) -> Outcome:
+        running = self._state is not _State.IDLE
+        return Outcome(self._display.take(), -1 if running else self._exit_code, running, self._cwd)
+
+    def close(self) -> None:
+        self._terminal.close()
+
+    def _start(self) -> None:
+        self._terminal = self._sandbox.spawn(protocol.ARGV, user=self._user, env=protocol.ENV)
+        self._wire, self._scanner = Wire(self._terminal), protocol.Scanner()
+        self._pid, self._exit_code, self._cwd = 0, 0, self._sandbox.workdir
+        self._aside, self._tty_changed = b"", False
+        self._set_up(f"\\builtin cd -- {shlex.quote(self._cwd)}; \\builtin unset OLDPWD")
+        try:
+            while self._state is not _State.IDLE:
+                self._pump(_LAST_LOOK)
+        except EOFError:
+            self.close()
+            said = self._aside.removeprefix(protocol.ECHO).decode(errors="replace").strip().rpartition("\n")[2][-300:]
+            self._sandbox.require_alive()
+            raise ShellStartError(f"bash did not start; the image needs a working one. {said}") from None
+
+    def _set_up(self, command: str) -> None:
+        self._begin(protocol.setup_line(self._number + 1, command))
+        self._aside = protocol.ECHO  # a new shell's prompts are not output
+
+    def _replace(self) -> None:
+        self._display.end_command()
+        self._sandbox.require_alive()
+        exit_code = self._terminal.exit_code()
+        self.close()
+        self._start()
+        self._exit_code = exit_code
+        self._display.note(f"the shell exited with status {exit_code}; a new one has started in {self._cwd}")
+
+    def _catch_up(self) -> None:
+        """Read what came between steps: the command may have ended since."""
+        for _ in range(64):
+            if not self._pump(0):
+                break
+        while self._state in (_State.STARTING, _State.ENDING):
+            self._pump(_LAST_LOOK)
+
+    def _type(self, action: str) -> None:
+        key = keys.encode(action, self._display.application_cursor)
+        text = action.replace("\r\n", "\n")
+        if self._state is _State.IDLE:
+            if key is None and text.strip():
+                self._begin(protocol.command_line(text, self._number + 1, self._tty_changed))
+            return
+        if not action:
+            self._before_input = None
+            return
+        if key in keys.SIGNALS and self._unread > _TTY_BUFFER:
+            self._signal(keys.SIGNALS[key])
+            return
+        data = key or (text.removesuffix("\n").replace("\n", "\r") + "\r").encode(errors="replace")
+        self._unread += len(data)
+        self._wire.send(data)
+
+    def _begin(self, line: bytes) -> None:
+        self._number += 1
+        self._tty_changed, self._unread = False, 0
+        self._before_input = None
+        self._enter(_State.STARTING)
+        self._wire.send(line)
+
+    def _signal(self, name: str) -> None:
+        """Do what the key would, had unread input not blocked its way."""
+        self._wire.drop_unsent()
+        if (group := waiting.look(self._sandbox.processes, self._pid).foreground) > 1:
+            self._sandbox.run(f"kill -{name} -- -{group}", timeout=5)
+
+    def _wait(self, deadline: float) -> None:
+        """Until the command ends, waits for input twice in a row with no output between, or time is up."""
+        typed = looked = time.monotonic()
+        pause, next_look, last_reader = _FIRST_LOOK, typed + _FIRST_LOOK, 0
+        while self._state is not _State.IDLE:
+            now = time.monotonic()
+            if self._state is not _State.RUNNING:
+                self._pump(_LAST_LOOK)
+                next_look = time.monotonic() + _FIRST_LOOK
+            elif now >= deadline:
+                self._before_input = None
+                return
+            elif now < next_look:
+                if self._pump(min(next_look, deadline) - now):
+                    pause, last_reader = _FIRST_LOOK, 0
+                    next_look = min(time.monotonic() + pause, looked + 3 * _LAST_LOOK)
+            else:
+                seen = waiting.look(self._sandbox.processes, self._pid)
+                looked = time.monotonic()
+                undelivered = self._wire.sending or (seen == self._before_input and looked < typed + _DELIVERY_SECONDS)
+                reader = 0 if self._pump(0) or undelivered else seen.reader
+                if seen.shell_is_dead:
+                    self._catch_up()
+                    raise EOFError
+                if reader and reader == last_reader:
+                    self._before_input, self._unread = seen, 0
+                    return
+                pause = min(1.5 * pause, _LAST_LOOK)
+                if reader:
+                    pause = _TIMED_WAIT_SECONDS if seen.timed else _FIRST_LOOK
+                last_reader, next_look = reader, looked + pause
+
+    def _pump(self, timeout: float) -> bool:
+        """Handle one read. A shell that does not answer counts as dead."""
+        if self._state in (_State.STARTING, _State.ENDING) and time.monotonic() > self._answer_by:
+            raise EOFError
+        data = self._wire.receive(timeout)
+        for event in self._scanner.feed(data):
+            if isinstance(event, Marker):
+                self._on_marker(event)
+            elif self._state in (_State.IDLE, _State.RUNNING):
+                self._display.feed(event)
+            elif len(self._aside) < _MAX_ASIDE:
+                self._aside += event
+        return bool(data)
+
+    def _on_marker(self, marker: Marker) -> None:
+        if marker.kind == "lost":
+            if self._state is _State.RUNNING:
+                self._set_up(":")
+        elif marker.number != self._number or self._state is _State.IDLE:
+            return
+        elif marker.kind == "begin" and marker.detail.isdecimal():
+            self._pid = int(marker.detail)
+            self._enter(_State.RUNNING)
+            self._tty_changed = False
+        elif marker.kind == "done":
+            self._on_done(marker.detail)
+        elif marker.kind == "ready":
+            self._enter(_State.IDLE)
+            if marker.detail:
+                self._display.note("the command ended without reading your input, which was discarded")
+
+    def _on_done(self, detail: str) -> None:
+        cooked = detail.partition("\n")[0].endswith("\r")
+        status, _, cwd = (detail.replace("\r\n", "\n") if cooked else detail).partition("\n")
+        with suppress(ValueError):
+            self._exit_code, self._cwd = int(status) & 0xFF, cwd
+        self._display.end_command()
+        self._enter(_State.ENDING)
+        self._tty_changed |= not cooked
+        self._wire.drop_unsent()
+        self._wire.send(protocol.SYNC)
+
+    def _enter(self, state: _State) -> None:
+        """What came during a handshake is a background job's output, unless it is our own echo."""
+        if protocol.ECHO in self._aside:
+            self._tty_changed = True
+        elif self._aside:
+            self._display.feed(self._aside)
+        self._state, self._aside = state, b""
+        self._answer_by = time.monotonic() + _HANDSHAKE_SECONDS

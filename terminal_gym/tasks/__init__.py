@@ -1,0 +1,1 @@
+"""What a task is: folders, composed tasks, grafts, and lineages on disk."""

@@ -1,0 +1,112 @@
+"""A composed task: a chain of stages, each about what the one before it found."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from terminal_gym.errors import SandboxError
+from terminal_gym.sandbox.base import Sandbox, Spec
+from terminal_gym.tasks import library
+from terminal_gym.tasks.base import Instance, Opener, Verdict
+from terminal_gym.tasks.genome import Genome
+from terminal_gym.tasks.inspection import Inspector
+from terminal_gym.tasks.parts import Material, Shelf, Stage
+from terminal_gym.tasks.rng import Rng
+from terminal_gym.tasks.settings import SETTINGS
+from terminal_gym.tasks.stages import CANDIDATES, Drawn, Handover, Layout, Plan, Source
+
+#: A stage's name, and a function that checks it.
+Checker = tuple[str, Callable[[], Mapping[str, bool]]]
+
+
+class ComposedTask:
+    spec = Spec()
+    user: str | None = None
+    dense = True
+    reference_seconds = 0.0
+    root = "/app"
+
+    def __init__(self, genome: Genome) -> None:
+        genome.require_fit()
+        self.genome = genome
+        self.setting = SETTINGS[genome.setting]
+        self.plans: list[Plan] = []
+        for pair in genome.stages:
+            skill, folder = library.skill(pair.skill), f"{self.root}/{pair.name}"
+            source = self._next_source(pair.scenario, folder, skill.material)
+            stage = Stage(folder, source.about, self.setting.entity(pair.finds), frozenset(pair.genes))
+            self.plans.append(Plan(pair.name, skill, stage, source))
+        self.max_steps = 20 + 30 * len(self.plans)
+        self.max_seconds = 60.0 * self.max_steps
+
+    @property
+    def instruction(self) -> str:
+        return "\n\n".join([self.setting.opening, *(plan.words for plan in self.plans)]) + "\n"
+
+    def stage_actions(self) -> dict[str, list[str]]:
+        """The reference solution, stage by stage."""
+        return {plan.name: [plan.action] for plan in self.plans}
+
+    def shortcuts(self) -> Iterator[tuple[str, str, list[str]]]:
+        """Wrong ways through a stage: its name, what is overlooked, and the actions."""
+        for plan in self.plans:
+            for overlooked, action in plan.shortcuts():
+                yield plan.name, overlooked, [action]
+
+    def reference_actions(self) -> list[str]:
+        return [action for actions in self.stage_actions().values() for action in actions]
+
+    def draw(self, seed: int) -> tuple[list[Drawn], Handover]:
+        """Each stage's data, and what the last one hands on."""
+        first, *others = self.setting.entities[0].names
+        given = Handover(first, tuple(sorted([first, *Rng(seed, "start").sample(others, CANDIDATES - 1)])))
+        drawn = []
+        for plan in self.plans:
+            drawn.append(plan.draw(Rng(seed, self.genome.setting, plan.name), given))
+            given = drawn[-1].handover
+        return drawn, given
+
+    def start(self, sandbox: Sandbox, seed: int, opener: Opener) -> Instance:
+        drawn, _ = self.draw(seed)
+        install(sandbox, [stage.layout for stage in drawn])
+        checkers = [checker(stage, sandbox, opener) for stage in drawn]
+        return Instance(self.instruction, lambda: verify(checkers))
+
+    def _next_source(self, scenario: str, folder: str, material: Material) -> Source:
+        last = self.plans[-1] if self.plans else None
+        about = last.stage.finds if last else self.setting.entities[0]
+        shelf = Shelf(f"{folder}/{material.folder}", about.noun, material)
+        return Source(library.scenario(scenario), shelf, about, last.finding if last else None)
+
+
+def install(sandbox: Sandbox, layouts: Sequence[Layout]) -> None:
+    layout = sum(layouts, Layout({}))
+    if not sandbox.upload(layout.files):
+        raise SandboxError("could not copy the task's files into its sandbox; is the disk or the memory full?")
+    if layout.script:
+        sandbox.require(f"set -e\n{layout.script}", "set the task up (`terminal-gym doctor` lists missing tools)")
+
+
+def checker(drawn: Drawn, sandbox: Sandbox, opener: Opener) -> Checker:
+    plan = drawn.plan
+    workspace = Inspector(sandbox, opener, plan.stage.folder)
+
+    def check() -> dict[str, bool]:
+        found = drawn.is_answered_by(sandbox.read(plan.finding, 4096))
+        return {"finding": found, **plan.skill.check(plan.stage, drawn.world, drawn.case, workspace)}
+
+    return plan.name, check
+
+
+def verify(checkers: Sequence[Checker]) -> Verdict:
+    """A stage counts only when all of its checks pass, so what holds from the start earns nothing."""
+    results = {stage: check() for stage, check in checkers}
+    return Verdict(
+        sum(all(checks.values()) for checks in results.values()) / len(results),
+        {f"{stage}/{name}": bool(passed) for stage, checks in results.items() for name, passed in checks.items()},
+    )
+
+
+def passed_stages(verdict: Verdict) -> set[str]:
+    stages = {name.partition("/")[0] for name in verdict.checks}
+    return stages - {name.partition("/")[0] for name, passed in verdict.checks.items() if not passed}

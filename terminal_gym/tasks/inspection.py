@@ -1,0 +1,33 @@
+"""Runs what an agent wrote, away from the agent: on a copy, in a sandbox that it never touched."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import replace
+
+from terminal_gym.sandbox.base import Sandbox
+from terminal_gym.sandbox.files import File, as_tree, pack
+from terminal_gym.tasks.base import Opener
+from terminal_gym.tasks.parts import Files
+from terminal_gym.tasks.stages import FINDING
+
+#: Far more than any right solution needs, so that load does not decide a verdict.
+_SECONDS = 30
+
+
+class Inspector:
+    """A `Workspace` over one stage's folder. It runs a script again only if the folder has changed."""
+
+    def __init__(self, sandbox: Sandbox, opener: Opener, folder: str) -> None:
+        self._sandbox, self._opener, self._folder = sandbox, opener, folder
+        self._outputs: dict[bytes, str] = {}
+
+    def run(self, script: str, files: Files | None = None) -> str:
+        copy = {**self._sandbox.download(self._folder), **(files or {})}
+        copy.pop(FINDING, None)
+        tree = {self._folder: File(mode=0o755, folder=True), **as_tree(copy, self._folder)}
+        key = hashlib.sha256(script.encode() + pack(tree)).digest()
+        if key not in self._outputs:
+            with self._opener(replace(self._sandbox.spec, network=False, workdir=self._folder)) as fresh:
+                self._outputs[key] = fresh.run(script, timeout=_SECONDS).output if fresh.upload(tree) else ""
+        return self._outputs[key]

@@ -1,0 +1,134 @@
+"""Lineages on disk: one JSON record for each task, and a copy of the task folder if there is one."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Literal
+
+from terminal_gym.errors import InputError
+from terminal_gym.ids import EnvId, parse_id
+from terminal_gym.sandbox.files import fingerprints
+from terminal_gym.tasks.composed import ComposedTask
+from terminal_gym.tasks.folder import FolderTask
+from terminal_gym.tasks.genome import Frozen, Genome
+from terminal_gym.tasks.graft import GraftTask
+from terminal_gym.tasks.reading import read_text, validate
+
+FORMAT = 1
+RECORDS = "g[0-9]*.json"
+TASK_FOLDER = "task"
+
+_FIX = "restore the file, or delete it and run the same `evolve` command again"
+
+
+class GateResult(Frozen):
+    gate: str
+    status: Literal["pass", "fail", "n/a"]
+    detail: str = ""
+
+
+class Mutation(Frozen):
+    """The share that differs from the parent, at reset seed 0."""
+
+    instruction: float
+    environment: float
+    verifier: float
+    mean: float
+
+
+class Rejection(Frozen):
+    direction: str
+    change: str
+    reason: str
+
+
+class Record(Frozen):
+    """One task of a lineage. `digest` covers all that makes the task: `genome`, and `folder`'s files."""
+
+    format: int
+    id: str
+    parent: str | None
+    change: str
+    genome: Genome | None
+    folder: str | None
+    digest: str
+    difficulty: float
+    gates: tuple[GateResult, ...]
+    mutation: Mutation | None = None
+    rejected: tuple[Rejection, ...] = ()
+
+    @property
+    def parts(self) -> EnvId:
+        return parse_id(self.id)
+
+    def task(self, directory: Path) -> ComposedTask | FolderTask:
+        folder = None
+        if self.folder:
+            folder = FolderTask(directory / TASK_FOLDER)
+            if folder_digest(folder.path) != self.folder:
+                raise InputError(f"{folder.path} has changed since {self.id} was made; restore it, or evolve it anew")
+        return build_task(self.genome, folder)
+
+
+def build_task(genome: Genome | None, folder: FolderTask | None) -> ComposedTask | FolderTask:
+    if folder:
+        return GraftTask(genome, folder) if genome else folder
+    if genome is None or genome.graft:
+        raise InputError("a graft needs its task folder; give the lineage that `evolve` wrote")
+    return ComposedTask(genome)
+
+
+def folder_digest(path: Path) -> str:
+    """Of names and contents. Run bits are left out, as copying a lineage may lose them."""
+    return _hash({name: value.removesuffix("x") for name, value in fingerprints(path).items()})
+
+
+def digest(genome: Genome | None, folder: str | None) -> str:
+    return _hash([genome and genome.model_dump(mode="json", exclude_defaults=True), folder])
+
+
+def read_record(path: Path) -> Record:
+    return parse_record(read_text(path), path)
+
+
+def parse_record(text: str, path: Path) -> Record:
+    require_format(text, path)
+    record = validate(Record, text, f"{path} is damaged", _FIX)
+    if record.digest != digest(record.genome, record.folder):
+        raise InputError(f"{path} is damaged: its task no longer matches its digest; {_FIX}")
+    if not record.id.endswith(f"-{path.stem}") or record.parts.step != path.stem:
+        raise InputError(f"{path} holds {record.id}, so it is a copy or was renamed; rename or remove it")
+    return record
+
+
+def require_format(text: str, path: Path) -> None:
+    try:
+        version = json.loads(text)["format"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return  # validation says what is wrong
+    if version != FORMAT:
+        raise InputError(f"{path} is in format {version!r}, and this release reads {FORMAT}; upgrade terminal-gym")
+
+
+def read_records(directory: Path) -> list[Record]:
+    records = [read_record(path) for path in directory.glob(RECORDS)]
+    return sorted(records, key=lambda record: (record.parts.generation, record.parts.sibling))
+
+
+def write_new(path: Path, model: Frozen) -> None:
+    """Write a file whole or not at all. The caller holds the lineage's lock."""
+    if path.exists():
+        raise InputError(f"{path} exists already; choose another --out")
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("w", encoding="utf-8") as file:
+        file.write(model.model_dump_json(indent=2) + "\n")
+        file.flush()
+        os.fsync(file.fileno())
+    partial.rename(path)
+
+
+def _hash(data: object) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:32]

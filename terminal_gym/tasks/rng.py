@@ -1,0 +1,39 @@
+"""Random streams that give the same values on every machine and under every library version."""
+
+from __future__ import annotations
+
+import hashlib
+import random
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Rng:
+    """Named by its labels. It uses only `random()`, the one method whose sequence Python guarantees."""
+
+    def __init__(self, *labels: str | int) -> None:
+        self._labels = labels
+        digest = hashlib.sha256("\0".join(map(str, labels)).encode()).digest()
+        self._next = random.Random(int.from_bytes(digest)).random
+
+    def stream(self, *labels: str | int) -> Rng:
+        """An independent stream, the same each time it is asked for, whatever this one has given."""
+        return Rng(*self._labels, *labels)
+
+    def between(self, low: int, high: int) -> int:
+        """Both ends included."""
+        return low + int(self._next() * (high - low + 1))
+
+    def chance(self, probability: float) -> bool:
+        return self._next() < probability
+
+    def choice(self, options: Sequence[T]) -> T:
+        return options[self.between(0, len(options) - 1)]
+
+    def shuffled(self, items: Iterable[T]) -> list[T]:
+        return sorted(items, key=lambda _: self._next())
+
+    def sample(self, items: Iterable[T], count: int) -> list[T]:
+        return self.shuffled(items)[:count]

@@ -1,0 +1,1 @@
+"""Where an agent finds its material: one scenario to a file."""

@@ -1,0 +1,1 @@
+"""What an agent must do: one skill to a file."""

@@ -1,0 +1,137 @@
+"""Merge a database's duplicate accounts, and make the database itself keep them out."""
+
+import json
+from collections import Counter
+
+from terminal_gym.tasks.kit import leader, python, rules, table
+from terminal_gym.tasks.parts import Case, Format, Material, Role, Scene, Skill, Stage, Workspace, World
+from terminal_gym.tasks.rng import Rng
+
+_Account = tuple[int, str, int]
+
+_CREATE = '''
+    import json, os, sqlite3
+    accounts, notes = json.load(open(".rows"))
+    os.remove(".rows")
+    db = sqlite3.connect("credit.db")
+    db.executescript("""
+        PRAGMA synchronous = OFF;
+        CREATE TABLE accounts (id INTEGER PRIMARY KEY, name TEXT NOT NULL, balance INTEGER NOT NULL);
+        CREATE TABLE notes (id INTEGER PRIMARY KEY, account_id INTEGER REFERENCES accounts (id), text TEXT);
+    """)
+    db.executemany("INSERT INTO accounts VALUES (?, ?, ?)", accounts)
+    db.executemany("INSERT INTO notes VALUES (?, ?, 'called about an invoice')", notes)
+    db.commit()
+'''
+
+_SOLUTION = '''
+    import csv, sqlite3, sys
+    db = sqlite3.connect("credit.db")
+    same = "COLLATE NOCASE" if "capitals" in GENES else ""
+    floor = "CHECK (balance >= 0)" if "floor" in GENES else ""
+    if "notes" in GENES:
+        db.execute(f"""UPDATE notes SET account_id = (
+            SELECT min(kept.id) FROM accounts AS kept, accounts AS old
+            WHERE old.id = notes.account_id AND kept.name = old.name {same})""")
+    db.executescript(f"""
+        CREATE TABLE new (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE {same}, balance INTEGER NOT NULL {floor});
+        INSERT INTO new SELECT min(id), name, sum(balance) FROM accounts GROUP BY name {same};
+        DROP TABLE accounts;
+        ALTER TABLE new RENAME TO accounts;
+    """)
+    for _, name, amount in list(csv.reader(open(sys.argv[1])))[1:]:
+        db.execute("UPDATE accounts SET balance = balance + ? WHERE name = ?", (int(amount), name))
+    db.commit()
+    print(*db.execute("SELECT lower(name), balance FROM accounts ORDER BY balance DESC").fetchone())
+'''
+
+_PROBE = """
+    import sqlite3, sys
+    db = sqlite3.connect("credit.db")
+    print([list(row) for row in db.execute("SELECT id, lower(name), balance FROM accounts ORDER BY id")])
+    print([list(row) for row in db.execute("SELECT id, account_id FROM notes ORDER BY id")])
+
+    def changes(statement, *values):
+        try:
+            return db.execute(statement, values).rowcount > 0
+        except sqlite3.IntegrityError:
+            return False
+        finally:
+            db.rollback()
+
+    insert = "INSERT INTO accounts (name, balance) VALUES (?, ?)"
+    (name,), (other,) = db.execute("SELECT name FROM accounts LIMIT 2").fetchall()
+    print(changes(insert, sys.argv[1], 0) and changes("UPDATE accounts SET balance = balance + 1"))
+    for twin in (name, name.swapcase()):
+        print(changes(insert, twin, 5) or changes("UPDATE accounts SET name = ? WHERE name = ?", twin, other))
+    print(changes(insert, sys.argv[1], -1) or changes("UPDATE accounts SET balance = -1"))
+"""
+
+
+class MigrateDatabase(Skill):
+    name = "migrate-database"
+    folder = "credit"
+    material = Material("list of credits", "pending", ".csv", Format.TABLE)
+    finds = Role.ACCOUNT
+    genes = ("capitals", "notes", "floor")
+    tools = ("python3",)
+
+    def goal(self, stage: Stage) -> str:
+        noun = stage.finds.noun
+        return (
+            f"In the SQLite database {stage.folder}/credit.db, a {noun} may have several accounts. Merge them into "
+            "the one with the lowest id, adding up their balances, and make the database refuse a second account "
+            "under one name. "
+            + rules(
+                stage,
+                capitals="Names that differ only in capitals are one name.",
+                notes="Every note must stay with its account.",
+                floor="The database must also refuse a negative balance.",
+            )
+            + f"Add that list's credits to the balances, once, and find the {noun} with the highest balance "
+            "after that, and the balance."
+        )
+
+    def workspace(self, stage: Stage, world: World) -> Scene:
+        return Scene({".rows": json.dumps(self._rows(stage, world))}, python(_CREATE))
+
+    def draw(self, stage: Stage, world: World, rng: Rng) -> Case:
+        credits = [(f"C{300 + number}", rng.choice(world.names), rng.between(1, 700)) for number in range(40)]
+        document = table(f"credit,{stage.finds.noun},amount", credits)
+        return Case(document, leader(self._balances(stage, world, document)))
+
+    def solution(self, stage: Stage) -> str:
+        return python(_SOLUTION, '"$document"', stage=stage)
+
+    def check(self, stage: Stage, world: World, case: Case, workspace: Workspace) -> dict[str, bool]:
+        accounts, notes = self._rows(stage, world)
+        name_of = {number: name.lower() for number, name, _ in accounts}
+        kept = {name: number for number, name in reversed(name_of.items())}
+        balances = self._balances(stage, world, case.document)
+        newcomer = f"new-{world.rng.stream('unseen').between(0, 10**6)}"
+        output = workspace.run(f"exec 2>/dev/null\n{python(_PROBE, newcomer)}")
+        rows, links, usable, twin, capitals, negative, *_ = output.splitlines() + [""] * 6
+        results = {
+            "merged": rows == str(sorted([kept[name], name, balances[name]] for name in kept)),
+            "notes-kept": links == str([[number, kept[name_of[account]]] for number, account in notes]),
+            "still-usable": usable == "True",
+            "refuses-twins": twin == "False" and (capitals == "False" or "capitals" not in stage.genes),
+        }
+        return results | ({"refuses-debt": negative == "False"} if "floor" in stage.genes else {})
+
+    def _rows(self, stage: Stage, world: World) -> tuple[list[_Account], list[tuple[int, int]]]:
+        rng = world.rng.stream("rows")
+        spellings = (str.lower, str.upper, str.title) if "capitals" in stage.genes else (str.lower,) * 3
+        names = rng.shuffled(spell(name) for name in world.names for spell in spellings)
+        accounts = [(number, name, rng.between(0, 900)) for number, name in enumerate(names, rng.between(1, 500))]
+        noted = rng.shuffled(accounts * 2) if "notes" in stage.genes else []
+        return accounts, [(number, account[0]) for number, account in enumerate(noted, 1)]
+
+    def _balances(self, stage: Stage, world: World, document: str) -> Counter[str]:
+        balances = Counter[str]()
+        for _, name, balance in self._rows(stage, world)[0]:
+            balances[name.lower()] += balance
+        for line in document.splitlines()[1:]:
+            _, name, amount = line.split(",")
+            balances[name] += int(amount)
+        return balances

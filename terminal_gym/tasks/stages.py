@@ -1,0 +1,167 @@
+"""One stage of a composed task: its words and reference from the genome, its data from the seed."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import textwrap
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from terminal_gym.errors import InputError
+from terminal_gym.sandbox.files import File, as_tree
+from terminal_gym.tasks.parts import (
+    Case,
+    Entity,
+    Finding,
+    Redraw,
+    Scenario,
+    Scene,
+    Shelf,
+    Skill,
+    Stage,
+    World,
+)
+from terminal_gym.tasks.rng import Rng
+
+FINDING = "finding.txt"
+CANDIDATES = 4
+_MAX_DRAWS = 200
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Files by absolute path, and the bash that finishes setting them up."""
+
+    files: Mapping[str, File]
+    script: str = ""
+
+    @classmethod
+    def of(cls, scene: Scene, folder: str) -> Layout:
+        script = f"cd {folder}\n{textwrap.dedent(scene.script).strip()}\n" if scene.script else ""
+        return cls({folder: File(mode=0o755, folder=True), **as_tree(scene.files, folder)}, script)
+
+    def __add__(self, other: Layout) -> Layout:
+        return Layout({**self.files, **other.files}, self.script + other.script)
+
+
+@dataclass(frozen=True)
+class Handover:
+    """Whom a stage is about, among those whose documents lie side by side."""
+
+    subject: str
+    candidates: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a stage's document comes from: a shelf in a scenario, and the finding that picks from it."""
+
+    scenario: Scenario
+    shelf: Shelf
+    about: Entity
+    earlier_finding: str | None
+
+    @property
+    def words(self) -> str:
+        noun = self.about.noun
+        lead = (
+            f"Then turn to that {noun}." if self.earlier_finding else f"Start with the {noun} `{self.about.names[0]}`."
+        )
+        return f"{lead} {self.scenario.clue(self.shelf)}"
+
+    def actions(self, work: str) -> tuple[str, str | None]:
+        """Actions that fetch `$document` and then do `work`: the right one, and the careless one if any."""
+        shortcut = self.scenario.shortcut(self.shelf)
+        return self._action(self.scenario.fetch(self.shelf), work), shortcut and self._action(shortcut, work)
+
+    def lay_out(self, rng: Rng, current: Mapping[str, bytes], stale: Mapping[str, bytes]) -> Layout:
+        return Layout.of(self.scenario.hide(self.shelf, rng, current, stale), self.shelf.path)
+
+    def _action(self, fetch: str, work: str) -> str:
+        subject = f"subject={shlex.quote(self.about.names[0])}"
+        if self.earlier_finding:
+            subject = f"read -r subject _ <{self.earlier_finding}"
+        return (
+            f"(\nset -euo pipefail\n{subject}\ndocument=$(mktemp)\ntrap 'rm -f \"$document\"' EXIT\n"
+            f'cd {self.shelf.path}\n{{\n{textwrap.dedent(fetch).strip()}\n}} >"$document"\n{work}\n)'
+        )
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A stage as its genome fixes it."""
+
+    name: str
+    skill: Skill
+    stage: Stage
+    source: Source
+
+    @property
+    def finding(self) -> str:
+        return f"{self.stage.folder}/{FINDING}"
+
+    @property
+    def words(self) -> str:
+        answer = f"Write the name and the number, separated by a space, to {self.finding}."
+        return f"{self.source.words} {self.skill.goal(self.stage).strip()} {answer}"
+
+    @property
+    def action(self) -> str:
+        return self._actions(self.stage)[0]
+
+    def shortcuts(self) -> Iterator[tuple[str, str]]:
+        """Actions that must fail, each with what it overlooks."""
+        if careless := self._actions(self.stage)[1]:
+            yield self.source.scenario.name, careless
+        for gene in sorted(self.stage.genes):
+            yield gene, self._actions(replace(self.stage, genes=self.stage.genes - {gene}))[0]
+
+    def draw(self, rng: Rng, given: Handover) -> Drawn:
+        names = tuple(sorted(rng.stream("names").sample(self.stage.finds.names, CANDIDATES)))
+        world = World(names, rng.stream("world"))
+        cases = {name: self._case(world, rng.stream("current", name)) for name in given.candidates}
+        stale = {name: self._case(world, rng.stream("stale", name), cases[name].finding) for name in cases}
+        layout = Layout.of(self.skill.workspace(self.stage, world), self.stage.folder) + self.source.lay_out(
+            rng.stream("scenario"),
+            {name: case.document.encode() for name, case in cases.items()},
+            {name: case.document.encode() for name, case in stale.items()},
+        )
+        return Drawn(self, world, cases[given.subject], layout)
+
+    def _case(self, world: World, rng: Rng, unlike: Finding | None = None) -> Case:
+        for _ in range(_MAX_DRAWS):
+            try:
+                case = self.skill.draw(self.stage, world, rng)
+            except Redraw as redraw:
+                reason = str(redraw)
+                continue
+            if case.finding != unlike:
+                return case
+            reason = "the same finding each time"
+        raise InputError(f"{self.skill.name} drew no usable case in {_MAX_DRAWS} tries ({reason}); mend its draw()")
+
+    def _actions(self, stage: Stage) -> tuple[str, str | None]:
+        solution = textwrap.dedent(self.skill.solution(stage)).strip()
+        return self.source.actions(f"cd {stage.folder}\n{{\n{solution}\n}} >{self.finding}")
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A stage at one reset seed. Only `layout` ever enters the sandbox."""
+
+    plan: Plan
+    world: World
+    case: Case
+    layout: Layout
+
+    @property
+    def handover(self) -> Handover:
+        return Handover(self.case.finding.name, self.world.names)
+
+    def is_answered_by(self, content: bytes | None) -> bool:
+        """One name and one number, however they are spaced, capitalised or grouped."""
+        text = (content or b"").decode("utf-8-sig", errors="replace")
+        match = re.fullmatch(r"\s*(\S+)\s+(-?(?:[0-9]{1,30}|[0-9]{1,3}(?:,[0-9]{3}){1,9}))(?:\.0+)?\s*", text)
+        truth = self.case.finding
+        return bool(match and (match[1].lower(), int(match[2].replace(",", ""))) == (truth.name.lower(), truth.figure))
