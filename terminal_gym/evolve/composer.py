@@ -40,7 +40,7 @@ class Composer:
             self._input = inputs.find_input(seed.folder, self._backend)
 
     def propose(self, parent: Candidate, direction: Direction, effort: Effort, rng: Rng) -> Candidate | None:
-        genome = parent.genome or Genome(setting=rng.choice(sorted(SETTINGS)), graft=Graft(input=self._input))
+        genome = parent.genome or self._bare_graft(rng)
         places = len(genome.stages) + (direction == "length" or (direction == "scenario" and bool(genome.graft)))
         for positions in _positions(places, direction, effort, rng):
             child, changes = genome, []
@@ -53,6 +53,11 @@ class Composer:
             else:
                 return Candidate(child, parent.folder, "; ".join(changes))
         return None
+
+    def _bare_graft(self, rng: Rng) -> Genome:
+        """A folder task as a genome, in a setting where the image's tools allow a stage if there is one."""
+        grafts = rng.shuffled(Genome(setting=name, graft=Graft(input=self._input)) for name in sorted(SETTINGS))
+        return next((graft for graft in grafts if self._edit(graft, Direction.LENGTH, 0, rng)), grafts[0])
 
     def _edit(self, genome: Genome, direction: Direction, position: int, rng: Rng) -> Edit | None:
         def harder(edits: Iterable[Edit]) -> list[Edit]:

@@ -5,6 +5,18 @@ __tg_mark() { builtin printf '\e]tg;%s;%s;%s\0' "$1" "$__tg_number" "${2-}" >/de
 
 __tg_restore_tty() { builtin command -p stty sane -echo -ixon iutf8 </dev/tty; }
 
+# PS0 must be unset, not empty: after a syntax error in eval, bash 5.2 reads its old, freed value.
+__tg_no_prompts() {
+    builtin unset PS0
+    builtin declare -g PS1= PS2=
+}
+
+# `set -x` and `set -v` are for the agent's commands, not for ours.
+__tg_pause_tracing() {
+    __tg_tracing+=${-//[^xv]/}
+    builtin set +xv
+}
+
 # Before a command. Returns the previous command's status, so that $? carries over.
 __tg_begin() {
     builtin local __tg_last=${__tg_status:-0}
@@ -14,6 +26,7 @@ __tg_begin() {
     builtin declare -g PS1='\e]tg;lost;0;\a'
     __tg_mark begin $$
     [[ ${__tg_tracing-} ]] && builtin set "-$__tg_tracing"
+    __tg_tracing=
     builtin return "$__tg_last"
 }
 
@@ -21,6 +34,9 @@ __tg_begin() {
 # It is exported so that after `exec bash`, which keeps our parent, the new shell asks for this file.
 __tg_end() {
     __tg_status=$1
+    __tg_pause_tracing
+    # With a line editor on, bash would skip the hook. Only a sourced file can safely switch it off.
+    [[ -o vi || -o emacs ]] && builtin source /dev/fd/9 9<<<'builtin set +o vi +o emacs'
     builtin unset PROMPT_COMMAND
     builtin export PROMPT_COMMAND='{ __tg_prompt || ((PPID)) || printf "\e]tg;lost;0;\a" >/dev/tty; } 2>/dev/null'
     builtin return 0
@@ -31,18 +47,18 @@ __tg_prompt() {
     __tg_status=${__tg_status:-$?}
     [[ ${__tg_open-} ]] || builtin return 0
     builtin local __tg_line __tg_unread= __tg_eofs=0
-    __tg_tracing=${-//[^xv]/}
-    builtin set +xv
+    __tg_pause_tracing
     __tg_mark done "$__tg_status"$'\n'"${PWD-}"
     while IFS= builtin read -r __tg_line || ((++__tg_eofs < 1000)); do
         [[ $__tg_line == *'# __tg_sync' ]] && builtin break
         [[ $__tg_line == *[![:space:]]* ]] && __tg_unread=unread
     done </dev/tty
     __tg_open=
-    builtin declare -g PS0= PS1= PS2=
+    __tg_no_prompts
     __tg_mark ready "$__tg_unread"
     builtin return 0
 }
 
 builtin unset HISTFILE MAILCHECK
-builtin declare -g PS0= PS1= PS2=
+builtin history -c
+__tg_no_prompts

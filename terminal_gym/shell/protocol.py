@@ -19,6 +19,9 @@ _PREFIX = b"\x1b]tg;"
 _MARKER = re.compile(rb"\x1b\]tg;(?:lost;0;\x07|(begin|done|ready);(\d{1,18});([^\0]*)\0)")
 _MAX_MARKER = 1 << 16
 
+# Bash crashes if `eval` switches the line editor. `source` is safe, but announces no background jobs.
+_SETS_LINE_EDITOR = re.compile(r"[-+]\w{0,20}o[ \t]+(?:vi|emacs)\b")
+
 # A terminal takes lines of 4,095 bytes at most, and a character takes up to 4 here.
 _PIECE = 900
 _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(1, 32), 127, *b"!'\\")} | {0: ""}
@@ -38,7 +41,8 @@ def command_line(command: str, number: int, restore_tty: bool = False) -> bytes:
     """
     begin = f"{{ __tg_begin {number}{' tty' * restore_tty} && :; }} 2>/dev/null\n"
     end = "{ :; } 2>/dev/null; { __tg_end $?; } 2>/dev/null"
-    return f"\\builtin eval {_quote(begin + command)} && {end}\n".encode(errors="replace")
+    run = "source /dev/fd/9 9<<<" if _SETS_LINE_EDITOR.search(command) else "eval "
+    return f"\\builtin {run}{_quote(begin + command)} && {end}\n".encode(errors="replace")
 
 
 def setup_line(number: int, command: str) -> bytes:

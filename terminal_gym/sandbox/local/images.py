@@ -65,8 +65,7 @@ def _build(recipe: Recipe, folder: Path) -> None:
 
 
 def _buildah_export(recipe: Recipe, archive: IO[bytes]) -> dict[str, Any]:
-    def buildah(*arguments: str, into: IO[bytes] | int = subprocess.PIPE) -> bytes:
-        argv = ["buildah", *arguments]
+    def run(*argv: str, into: IO[bytes] | int = subprocess.PIPE) -> bytes:
         try:
             return subprocess.run(
                 argv, stdin=subprocess.DEVNULL, stdout=into, stderr=subprocess.PIPE, timeout=recipe.timeout, check=True
@@ -86,14 +85,14 @@ def _buildah_export(recipe: Recipe, archive: IO[bytes]) -> dict[str, Any]:
             "--layers",
         ]
         options += ["--format=docker", "--force-rm", f"--file={dockerfile}", f"--tag={recipe.tag}"]
-        buildah("build", *runtime, *options, str(recipe.context or empty))
-    container = buildah("from", "--pull-never", recipe.tag).decode().strip()
+        run("buildah", "build", *runtime, *options, str(recipe.context or empty))
+    container = run("buildah", "from", "--pull-never", recipe.tag).decode().strip()
     try:
-        pack = 'tar --create --numeric-owner --directory "$ROOT" .'
-        buildah("unshare", f"--mount=ROOT={container}", "sh", "-c", pack, into=archive)
+        pack = 'root=$(buildah mount "$0") && tar --create --numeric-owner --directory "$root" .'
+        run(*(["buildah", "unshare"] if os.geteuid() else []), "sh", "-c", pack, container, into=archive)
     finally:
-        buildah("rm", container)
-    config: dict[str, Any] = json.loads(buildah("inspect", "--type=image", recipe.tag))["Docker"]["config"]
+        run("buildah", "rm", container)
+    config: dict[str, Any] = json.loads(run("buildah", "inspect", "--type=image", recipe.tag))["Docker"]["config"]
     return config
 
 

@@ -41,8 +41,9 @@ class PendingJournal(Scenario):
 
     def clue(self, shelf: Shelf) -> str:
         return (
-            f"Each {shelf.owner}'s {shelf.material.noun} is a table in {shelf.path}/store.db. Its machine crashed "
-            "just after the last commit, which must count, and fsck moved a file; work on copies."
+            f"Each {shelf.owner}'s {shelf.material.noun} is a table in {shelf.path}/store.db. The database server "
+            "crashed just after its last commit, which must count, and fsck then moved a file; copy that folder "
+            "before you try anything in it."
         )
 
     def hide(self, shelf: Shelf, rng: Rng, current: Mapping[str, bytes], stale: Mapping[str, bytes]) -> Scene:

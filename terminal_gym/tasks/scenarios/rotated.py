@@ -19,7 +19,7 @@ class Rotated(Scenario):
     tools = ("gzip",)
 
     def clue(self, shelf: Shelf) -> str:
-        return f"Each {shelf.owner}'s {shelf.material.noun} is in {shelf.path}, rotated; all of it counts."
+        return f"Each {shelf.owner}'s {shelf.material.noun} is in {shelf.path}, in pieces left by log rotation."
 
     def hide(self, shelf: Shelf, rng: Rng, current: Mapping[str, bytes], stale: Mapping[str, bytes]) -> Scene:
         files: dict[str, str | bytes] = {"README": _README}

@@ -27,11 +27,16 @@ class CountErrors(Skill):
     tools = ("awk",)
 
     def goal(self, stage: Stage) -> str:
-        return f"Find the {stage.finds.noun} with the most ERROR lines in it, and how many it has. " + rules(
-            stage,
-            window="Count only errors logged while the incident was open.",
-            retries="Several errors of one request count as one.",
-            recovered="Leave out the errors of any request that completed later on, however late.",
+        noun = stage.finds.noun
+        return (
+            f"Count the ERROR lines in that log by {noun}. "
+            + rules(
+                stage,
+                window="Count only errors logged while the incident was open.",
+                retries="Several errors of one request count as one.",
+                recovered="Leave out the errors of any request that completed later on, however late.",
+            )
+            + f"Find the {noun} with the highest count, and that count."
         )
 
     def draw(self, stage: Stage, world: World, rng: Rng) -> Case:

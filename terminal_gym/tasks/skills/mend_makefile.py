@@ -85,8 +85,8 @@ class MendMakefile(Skill):
     def goal(self, stage: Stage) -> str:
         return (
             f"The Makefile in {stage.folder} no longer does what its README promises. Mend it; a copy of that "
-            f"folder will be tried on other orders. Then find the {stage.finds.noun} that tops the summary of this "
-            "order book, and its units."
+            f"folder will be tried on other orders. Then find the {stage.finds.noun} that tops the summary when the "
+            f"{stage.about.noun}'s order book takes the place of the sample orders.csv, and its units."
         )
 
     def workspace(self, stage: Stage, world: World) -> Scene:

@@ -95,8 +95,8 @@ class MendPython(Skill):
     def goal(self, stage: Stage) -> str:
         return (
             f"The bills from {stage.folder}/bill.py do not follow its README. Mend it; a copy of that folder will "
-            f"be tried on other records and tariffs. Then find the {stage.finds.noun} with the highest bill in "
-            "this record, and that bill in cents."
+            f"be tried on other tariffs and records, in plain CSV. Then find the {stage.finds.noun} with the highest "
+            f"bill in the {stage.about.noun}'s usage record, and that bill in cents."
         )
 
     def workspace(self, stage: Stage, world: World) -> Scene:

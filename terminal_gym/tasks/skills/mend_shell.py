@@ -64,8 +64,8 @@ class MendShell(Skill):
     def goal(self, stage: Stage) -> str:
         return (
             f"The script {stage.folder}/usage.sh no longer does what its README says. Mend it; a copy of that "
-            f"folder will be tried on other listings. Then find the {stage.finds.noun} that uses the most space in "
-            "this listing by those rules, and how many kilobytes."
+            f"folder will be tried on other listings, in plain text. Then find the {stage.finds.noun} that uses the "
+            f"most space by those rules in the {stage.about.noun}'s listing, and how many kilobytes."
         )
 
     def workspace(self, stage: Stage, world: World) -> Scene:

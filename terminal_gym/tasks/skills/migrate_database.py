@@ -79,17 +79,17 @@ class MigrateDatabase(Skill):
     def goal(self, stage: Stage) -> str:
         noun = stage.finds.noun
         return (
-            f"In the SQLite database {stage.folder}/credit.db, a {noun} may have several accounts. Merge them into "
-            "the one with the lowest id, adding up their balances, and make the database refuse a second account "
-            "under one name. "
+            f"Those credits belong in the SQLite database {stage.folder}/credit.db, where a {noun} may have several "
+            "accounts. Merge these into the one with the lowest id, adding up their balances, and make the database "
+            "refuse a second account under one name. "
             + rules(
                 stage,
-                capitals="Names that differ only in capitals are one name.",
-                notes="Every note must stay with its account.",
+                capitals="Names that differ only in capitals are one name, and any spelling will do.",
+                notes="Every note must end up with the merged account.",
                 floor="The database must also refuse a negative balance.",
             )
-            + f"Add that list's credits to the balances, once, and find the {noun} with the highest balance "
-            "after that, and the balance."
+            + f"Add the {stage.about.noun}'s credits to the balances, once. Then find the {noun} with the highest "
+            "balance, and that balance."
         )
 
     def workspace(self, stage: Stage, world: World) -> Scene:

@@ -51,8 +51,9 @@ class RevertChanges(Skill):
 
     def goal(self, stage: Stage) -> str:
         return (
-            f"Changes that it rejects were committed to the repository {stage.folder}/config all the same. Undo "
-            "them with new commits on main, as others have pulled its history, and keep every other change. "
+            f"The changes that this log rejects were committed to the repository {stage.folder}/config all the "
+            "same. Undo them on main without rewriting history, which others have pulled, and keep every other "
+            "change. "
             + rules(
                 stage,
                 appeals="A change's last verdict stands.",

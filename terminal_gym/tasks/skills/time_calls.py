@@ -48,11 +48,15 @@ class TimeCalls(Skill):
 
     def goal(self, stage: Stage) -> str:
         noun = stage.finds.noun
-        return f"Find the {noun} whose calls took longest in all, and that time in milliseconds. " + rules(
-            stage,
-            unfinished="A call that never ended ran until the last line of the trace.",
-            overlap=f"Time during which several calls of one {noun} were open counts once.",
-            clock="We want the time that really passed, whatever was done to the clock.",
+        return (
+            f"We need the time that each {noun} spent in calls, by that trace. "
+            + rules(
+                stage,
+                unfinished="A call that never ended ran until the last line of the trace.",
+                overlap=f"Time during which several calls of one {noun} were open counts once.",
+                clock="We want the time that really passed, whatever was done to the clock.",
+            )
+            + f"Find the {noun} with the most, and that time in milliseconds."
         )
 
     def draw(self, stage: Stage, world: World, rng: Rng) -> Case:

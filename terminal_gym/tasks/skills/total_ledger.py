@@ -39,12 +39,16 @@ class TotalLedger(Skill):
     tools = ("python3",)
 
     def goal(self, stage: Stage) -> str:
-        unit = "euro cents" if "currencies" in stage.genes else "euros"
-        return f"Find the {stage.finds.noun} that it spent most on, and that total in {unit}. " + rules(
-            stage,
-            refunds="Refunds are money that came back.",
-            revisions="Only an entry's highest revision stands.",
-            currencies=f"Convert at the rates in {stage.folder}/rates.csv.",
+        noun, unit = stage.finds.noun, "euro cents" if "currencies" in stage.genes else "euros"
+        return (
+            f"Total that ledger by {noun}. "
+            + rules(
+                stage,
+                refunds="Refunds are subtracted.",
+                revisions="Only an entry's highest revision stands.",
+                currencies=f"Convert at the rates in {stage.folder}/rates.csv.",
+            )
+            + f"Find the {noun} with the highest total, and that total in {unit}."
         )
 
     def workspace(self, stage: Stage, world: World) -> Scene:

@@ -51,10 +51,11 @@ class TraceOutage(Skill):
     def goal(self, stage: Stage) -> str:
         noun = stage.finds.noun
         return (
-            f"When a {noun} goes down its jobs fail, and so does any job that needs a failed one. "
+            f"When a {noun} goes down its jobs fail, and so does any job with a failed one among its "
+            "comma-separated needs. "
             + rules(
                 stage,
-                fallbacks="A job that needs `a|b` can do with either.",
+                fallbacks="A need written `a|b` is met by either job.",
                 paused="A paused job never fails, since its last result is used in its place.",
                 overrides="Where a job is defined twice, the later line replaces the earlier.",
             )

@@ -1,0 +1,90 @@
+import os
+import shutil
+from functools import cache
+
+import gymnasium as gym
+import pytest
+from hypothesis import settings
+from support import SEED_ID, TaskFolders, need
+
+from terminal_gym import SandboxError
+from terminal_gym.sandbox import backends
+from terminal_gym.sandbox.base import Spec
+from terminal_gym.sandbox.local import images
+from terminal_gym.sandbox.recipe import Recipe
+
+settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=200)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_folder(tmp_path_factory):
+    """One folder for all workers, so that each image is built once."""
+    base = tmp_path_factory.getbasetemp()
+    folder = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+    os.environ["TERMINAL_GYM_HOME"] = str(folder / "home")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def clean_registry():
+    before = dict(gym.registry)
+    yield
+    gym.registry.clear()
+    gym.registry.update(before)
+    os.environ.pop("_TERMINAL_GYM_REGISTERED", None)
+
+
+@cache
+def docker_problem():
+    try:
+        backends.open_sandbox("docker", Spec()).close()
+    except SandboxError as error:
+        return f"Docker is not usable: {' '.join(str(error).split())[:200]}"
+    return None
+
+
+@pytest.fixture
+def docker():
+    need(docker_problem())
+
+
+@pytest.fixture(params=["local", pytest.param("docker", marks=pytest.mark.docker)])
+def backend(request):
+    if request.param == "docker":
+        request.getfixturevalue("docker")
+    return request.param
+
+
+@pytest.fixture
+def make(request):
+    """`gym.make`, closed afterwards."""
+
+    def make(env_id=SEED_ID, **options):
+        env = gym.make(env_id, **options)
+        request.addfinalizer(env.close)
+        return env
+
+    return make
+
+
+@pytest.fixture
+def task_folder(tmp_path, shared_folder):
+    """Writes task folders. See `TaskFolders` for the task that they start from."""
+    return TaskFolders(tmp_path, shared_folder)
+
+
+@pytest.fixture
+def images_work(task_folder):
+    need(backends.problem("local", Spec(image=Recipe(""))))
+    need(None if images.builder() else "neither Docker nor buildah is there to build images")
+
+
+@pytest.fixture
+def without_docker(monkeypatch, tmp_path):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent")
+
+
+@pytest.fixture
+def buildah(without_docker):
+    need(None if shutil.which("buildah") else "buildah is not installed")

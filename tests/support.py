@@ -1,0 +1,121 @@
+"""Helpers that several test files share."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from terminal_gym.sandbox.recipe import exclusive
+from terminal_gym.tasks.genome import Genome, Pair
+
+ROOT = Path(__file__).parents[1]
+SEED_ID = "TerminalGym/log-triage-g00-seed-v0"
+TWO_STAGES_ID = "TerminalGym/log-triage-g01-length-v0"
+FOLDER_ID = "TerminalGym/Task-v0"
+
+PROGRAMS = """awk base64 bash cat chmod chown chroot cp cut dd env find grep gzip head id ln ls mkdir mktemp mv od
+    rm sed sh sha256sum sleep sort stty tail tar touch true"""
+
+
+def need(problem):
+    """A missing part is a skip on a newcomer's machine, and a failure in CI."""
+    if problem:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
+
+
+def solve(env, seed=0):
+    env.reset(seed=seed)
+    for action in env.unwrapped.reference_actions():
+        env.step(action)
+    return env.step("submit")
+
+
+def cli(*arguments, **options):
+    """Run the real command. It may never show a traceback."""
+    argv = [sys.executable, "-m", "terminal_gym", *map(str, arguments)]
+    done = subprocess.run(argv, capture_output=True, text=True, timeout=600, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def genome(*stages, setting="shop@1"):
+    return Genome(setting=setting, stages=[Pair(**{"name": f"s{n}", **stage}) for n, stage in enumerate(stages)])
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+def host_pids(text):
+    """The host's processes whose command line holds `text`."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            if text.encode() in path.read_bytes():
+                found.append(int(path.parent.name))
+    return found
+
+
+def kill_from_outside(sandbox):
+    if hasattr(sandbox, "_namespace"):
+        os.kill(sandbox._namespace.pid, 9)
+        sandbox._namespace._janitor.wait()
+    else:
+        sandbox._api.kill(sandbox._id)
+
+
+class TaskFolders:
+    """A task that sums /app/numbers.txt into /app/sum.txt. Its image is made of the host's programs."""
+
+    DOCKERFILE = "FROM scratch\nADD rootfs.tar /\nWORKDIR /app\nCOPY numbers.txt .\n"
+
+    def __init__(self, folder, shared):
+        self.folder, self.rootfs = folder, shared / "rootfs.tar"
+
+    def __call__(self, changes=None, name="sum"):
+        files = {
+            "task.toml": '[environment]\nnetwork_mode = "no-network"\n',
+            "instruction.md": "Add up /app/numbers.txt, and write the sum to /app/sum.txt.\n",
+            "environment/Dockerfile": self.DOCKERFILE,
+            "environment/numbers.txt": "17\n25\n358\n",
+            "solution/solve.sh": "#!/bin/bash\nawk '{ sum += $1 } END { print sum }' numbers.txt >sum.txt\n",
+            "tests/test.sh": "#!/bin/bash\n[[ $(<sum.txt) == 400 ]]\necho $((!$?)) >/logs/verifier/reward.txt\n",
+            **(changes or {}),
+        }
+        task = self.folder / name
+        for path, content in files.items():
+            (task / path).parent.mkdir(parents=True, exist_ok=True)
+            if content is not None:
+                (task / path).write_bytes(content if isinstance(content, bytes) else content.encode())
+        with exclusive(self.rootfs.with_suffix(".lock")):
+            if not self.rootfs.exists():
+                self._pack_rootfs()
+        shutil.copy(self.rootfs, task / "environment")
+        return task
+
+    def _pack_rootfs(self):
+        programs = {f"usr/bin/{name}": shutil.which(name, path="/usr/bin:/bin:/usr/sbin") for name in PROGRAMS.split()}
+        linked = subprocess.run(["ldd", *programs.values()], capture_output=True, text=True).stdout
+        libraries = {path[1:]: path for path in re.findall(r"(/\S+) \(0x", linked)}
+        passwd = self.folder / "passwd"
+        passwd.write_text("root:x:0:0::/root:/bin/bash\nworker:x:1000:1000::/tmp:/bin/bash\n")
+        with tarfile.open(self.rootfs, "w") as archive:
+            for name, kind, mode in (("tmp", tarfile.DIRTYPE, 0o1777), ("bin", tarfile.SYMTYPE, 0o777)):
+                member = tarfile.TarInfo(name)
+                member.type, member.mode, member.linkname = kind, mode, "usr/bin" * (name == "bin")
+                archive.addfile(member)
+            for name, source in sorted({**programs, **libraries, "etc/passwd": passwd}.items()):
+                member = tarfile.TarInfo(name)
+                member.size, member.mode = os.path.getsize(source), 0o755
+                with open(source, "rb") as content:
+                    archive.addfile(member, content)

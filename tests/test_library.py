@@ -1,0 +1,110 @@
+"""Every skill and scenario is covered here just by being in the library."""
+
+from itertools import product
+
+import pytest
+from support import genome
+
+from terminal_gym import InputError
+from terminal_gym.episode import Episode
+from terminal_gym.evolve.base import Candidate
+from terminal_gym.evolve.gates import failures, run_gates
+from terminal_gym.tasks import library
+from terminal_gym.tasks.composed import ComposedTask
+from terminal_gym.tasks.rng import Rng
+from terminal_gym.tasks.settings import SETTINGS
+
+REFUSE_ALL = "CREATE TRIGGER t BEFORE INSERT ON accounts BEGIN SELECT RAISE(ABORT, 'no'); END"
+SKILLS, SCENARIOS = library.skills_in(), library.scenarios_in()
+
+
+def one_stage(skill, scenario="plain@1", genes=None):
+    """The first genome in which the two fit, with every gene unless told otherwise."""
+    stage = {"skill": skill, "scenario": scenario, "genes": SKILLS[skill].genes if genes is None else genes}
+    genomes = (
+        genome(stage | {"finds": entity.noun}, setting=name)
+        for name, setting in SETTINGS.items()
+        for entity in setting.entities
+    )
+    return next((found for found in genomes if found.misfit() is None), None)
+
+
+def checks_after(task, *actions, backend="local"):
+    with Episode(task, 0, backend) as episode:
+        assert episode.play(actions) == ""
+        return episode.verify().checks
+
+
+@pytest.mark.parametrize("level", ["none", "all"])
+@pytest.mark.parametrize("skill", SKILLS)
+def test_skill_passes_the_gates(skill, level):
+    assert failures(run_gates(Candidate(one_stage(skill, genes=() if level == "none" else None)), None, "local")) == ""
+
+
+@pytest.mark.parametrize(("skill", "scenario"), [pair for pair in product(SKILLS, SCENARIOS) if one_stage(*pair)])
+def test_every_skill_works_in_every_scenario_that_fits(skill, scenario):
+    task = ComposedTask(one_stage(skill, scenario))
+    assert all(checks_after(task, *task.reference_actions()).values())
+
+
+@pytest.mark.parametrize("scenario", sorted(set(SCENARIOS) - {"plain@1"}))
+def test_a_scenarios_shortcut_runs_and_gives_a_wrong_answer(scenario):
+    task = ComposedTask(one_stage("time-calls@1", scenario, ()) or one_stage("total-ledger@1", scenario, ()))
+    ((_, _, actions),) = task.shortcuts()
+    assert checks_after(task, *actions, "test -s s0/finding.txt") == {"s0/finding": False}
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize("skill", SKILLS)
+def test_skill_on_docker(docker, skill):
+    fitting = [found for scenario in SCENARIOS if (found := one_stage(skill, scenario))]
+    task = ComposedTask(fitting[list(SKILLS).index(skill) % len(fitting)])
+    assert all(checks_after(task, *task.reference_actions(), backend="docker").values())
+
+
+@pytest.mark.parametrize(
+    ("skill", "sabotage", "check"),
+    [
+        ("mend-python@1", "echo \"print('$(cat finding.txt)')\" >bill.py", "unseen-record"),
+        ("mend-shell@1", "echo \"echo $(cat finding.txt)\" >usage.sh", "unseen-listing"),
+        ("mend-makefile@1", "cp -r build kept; echo 'all:; cp -rT kept build' >Makefile", "builds"),
+        ("migrate-database@1", "sqlite3 credit.db 'DELETE FROM notes'", "notes-kept"),
+        ("migrate-database@1", f'sqlite3 credit.db "{REFUSE_ALL}"', "still-usable"),
+        ("revert-changes@1", "cd config; git reset -q $(git commit-tree -m squashed main^{tree})", "history-kept"),
+        ("revert-changes@1", "cd config; git reset -q HEAD^", "undone"),
+        ("revert-changes@1", "cd config; git checkout -q README", "rest-kept"),
+    ],
+)  # fmt: skip
+def test_the_right_finding_does_not_excuse_wrong_behaviour(skill, sabotage, check):
+    task = ComposedTask(one_stage(skill))
+    checks = checks_after(task, *task.reference_actions(), f"cd s0; {sabotage}")
+    assert (checks["s0/finding"], checks[f"s0/{check}"]) == (True, False)
+
+
+@pytest.mark.parametrize("skill", [name for name, skill in SKILLS.items() if "check" in vars(type(skill))])
+def test_each_gene_of_a_behaviour_skill_is_caught_by_behaviour(skill):
+    task = ComposedTask(one_stage(skill))
+    for _, gene, actions in task.shortcuts():
+        with Episode(task, 4, "local") as episode:
+            episode.play(actions)
+            assert not all(ok for name, ok in episode.verify().checks.items() if name != "s0/finding"), gene
+
+
+def test_the_stream_is_pinned():
+    rng = Rng(0, "label")
+    assert ([rng.between(0, 999) for _ in range(3)], rng.shuffled("abcd")) == ([408, 656, 682], ["d", "a", "b", "c"])
+
+
+@pytest.mark.parametrize(
+    ("stage", "message"),
+    [
+        ({"skill": "count-eggs@1"}, "no skill 'count-eggs@1'; use one of count-errors@1"),
+        ({"skill": "absent.module:Skill@1"}, "PYTHONPATH"),
+        ({"genes": ["wings"]}, "no gene 'wings'"),
+        ({"scenario": "spreadsheet@1"}, "cannot hold a request log"),
+        ({"finds": "service"}, "cannot find a service from a service"),
+    ],
+)
+def test_a_genome_that_does_not_fit(stage, message):
+    with pytest.raises(InputError, match=message):
+        ComposedTask(genome({"skill": "count-errors@1", "finds": "host"} | stage))

@@ -1,0 +1,103 @@
+"""Nothing is left running, however an episode ends."""
+
+import gc
+import os
+import secrets
+import subprocess
+import sys
+import threading
+from contextlib import closing
+
+import pytest
+from support import SEED_ID, eventually, host_pids
+
+from terminal_gym import SandboxError
+from terminal_gym.sandbox.docker import engine
+from terminal_gym.sandbox.local.limits import cgroup_parents
+from terminal_gym.tasks.composed import ComposedTask
+
+TRAINER = """
+import os, sys, time, gymnasium as gym
+env = gym.make("terminal_gym:" + sys.argv[1], backend=sys.argv[2])
+env.reset(seed=0)
+env.step(os.environ["ACTION"])
+worker = os.fork() or (time.sleep(120), os._exit(0))  # like a data loader's, it outlives the trainer
+limiter = getattr(env.unwrapped._episode.sandbox, "_limiter", None)
+print(worker, *(limiter.groups if limiter else ()), flush=True)
+time.sleep(120)
+"""
+
+
+@pytest.fixture
+def marker():
+    return f"600.{secrets.randbelow(10**12)}"
+
+
+def stubborn(marker):
+    return f"(trap '' HUP TERM; setsid sleep {marker} &); sleep 0.2"
+
+
+def containers(backend, pid):
+    if backend != "docker":
+        return []
+    with closing(engine.connect()) as api:
+        return api.containers(all=True, filters={"label": f"terminal-gym={pid}"})
+
+
+def test_close(make, backend, marker):
+    env = make(backend=backend)
+    env.reset(seed=0)
+    env.step(stubborn(marker))
+    assert host_pids(marker)
+    env.close()
+    env.close()
+    assert not host_pids(marker)
+    assert not containers(backend, os.getpid())
+
+
+def test_failed_reset(make, backend, marker, monkeypatch):
+    def start(self, sandbox, seed, opener):
+        sandbox.require(f"{stubborn(marker)}; false", "set up")
+
+    monkeypatch.setattr(ComposedTask, "start", start)
+    with pytest.raises(SandboxError, match="could not set up"):
+        make(backend=backend).reset(seed=0)
+    assert not host_pids(marker)
+    assert not containers(backend, os.getpid())
+
+
+def test_killed_trainer(backend, marker):
+    argv, env = [sys.executable, "-c", TRAINER, SEED_ID, backend], os.environ | {"ACTION": stubborn(marker)}
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True, env=env) as trainer:
+        worker, *groups = trainer.stdout.readline().split()
+        try:
+            assert host_pids(marker)
+            assert len(groups) == (len(cgroup_parents()) if backend == "local" else 0)
+            trainer.kill()
+            assert eventually(lambda: not host_pids(marker))
+            assert eventually(lambda: not containers(backend, trainer.pid))
+            assert eventually(lambda: not any(map(os.path.exists, groups)))
+        finally:
+            trainer.kill()
+            os.kill(int(worker), 9)
+
+
+def test_outlives_the_thread_that_started_it(make, backend):
+    env = make(backend=backend)
+    thread = threading.Thread(target=env.reset)
+    thread.start()
+    thread.join()
+    assert env.step("sleep 0.2; echo alive")[0] == "alive\n"
+
+
+def test_episodes_leak_no_descriptors(make, backend):
+    env = make(backend=backend)
+
+    def descriptors_after_an_episode():
+        env.reset(seed=0)
+        for action in ("cat", "C-d", "exit", "submit"):
+            env.step(action)
+        gc.collect()
+        return len(os.listdir("/proc/self/fd"))
+
+    assert descriptors_after_an_episode() >= descriptors_after_an_episode()
