@@ -39,8 +39,12 @@ class Episode:
         try:
             self.last = self._shell.send(action, timeout)
         except ShellStartError:
-            self._untouched().close()
-            raise Wrecked from None
+            self._untouched().close()  # raises if the machine is at fault
+            try:
+                self._shell.restart()  # succeeds if it was at fault only for a moment
+            except ShellStartError:
+                raise Wrecked from None
+            self.last = self._shell.outcome()
         return self.last
 
     def play(self, actions: Iterable[str]) -> str:

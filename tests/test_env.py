@@ -8,6 +8,7 @@ from gymnasium.utils.env_checker import check_env
 from support import FOLDER_ID, SEED_ID, TWO_STAGES_ID, kill_from_outside, solve
 
 from terminal_gym import InputError, SandboxError
+from terminal_gym.tasks.skills.count_errors import CountErrors
 
 
 def test_passes_check_env(make):
@@ -110,6 +111,43 @@ def test_exhausting_the_sandbox_is_not_a_fault(make, backend):
     env.reset(seed=0)
     env.step("cat /dev/zero >/tmp/a; cat /dev/zero >/app/a; while :; do sleep 60 & done")
     assert env.step("submit")[1:4] == (0.0, True, False)
+
+
+@pytest.mark.parametrize(
+    "sabotage",
+    [
+        "(while :; do echo x >>credit/busy; touch credit/$RANDOM; done &); head -c 20M /dev/zero >>credit/busy",
+        "ln -s $'/tmp/\\xff' triage/finding.txt; touch credit/$'\\xff'",
+        "rm -r credit triage; ln -s credit credit; ln -s / triage",
+        "ln -s $(printf 'x%.0s' {1..4000}) triage/finding.txt",
+        "chmod -R 0 /app /dev/pts; exit",
+    ],
+)
+def test_an_agent_cannot_turn_a_bad_score_into_a_fault(make, backend, sabotage):
+    env = make(TWO_STAGES_ID, backend=backend)
+    env.reset(seed=0)
+    step = env.step(sabotage)
+    assert (step if step[2] else env.step("submit"))[1:4] == (0.0, True, False)
+
+
+def test_a_missing_tool_is_a_fault(make, monkeypatch):
+    monkeypatch.setattr(CountErrors, "tools", ("no-such-tool",))
+    with pytest.raises(SandboxError, match="needs no-such-tool"):
+        make(backend="local").reset(seed=0)
+
+
+def test_a_passing_fault_while_replacing_the_shell_is_not_scored(make, monkeypatch):
+    env = make()
+    env.reset(seed=0)
+    sandbox = env.unwrapped._episode.sandbox
+
+    def fail_once(*arguments, **options):
+        monkeypatch.undo()
+        raise SandboxError("out of ptys")
+
+    monkeypatch.setattr(sandbox, "spawn", fail_once)
+    assert env.step("exit")[1:3] == (0.0, False)
+    assert env.step("echo hi")[0] == "hi\n"
 
 
 @pytest.mark.parametrize("action", ["echo hi", "submit"])

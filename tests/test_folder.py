@@ -111,6 +111,11 @@ def test_planting_a_reward_or_wrecking_the_sandbox_scores_0(play, actions):
     assert reward_after(play(), *actions) == 0
 
 
+def test_running_out_of_memory_is_not_a_fault(play):
+    env = play({"task.toml": f"{OFFLINE}memory_mb = 32"}, command_timeout=20)
+    assert reward_after(env, "tail /dev/zero", "cat /dev/zero >/dev/shm/all", "true") == 0
+
+
 def test_users_workdir_and_variables(play, backend):
     need(None if backend == "docker" or identity.current().others else "this user has no subordinate IDs")
     config = f"""{OFFLINE}workdir = "/tmp"\nenv = {{ MODE = "${{HOME:-default}}" }}

@@ -52,13 +52,14 @@ class Limits:
 
 @dataclass(frozen=True)
 class Spec:
-    """What a task asks of its sandbox. Without an image it gets `TOOLS`, read-only."""
+    """What a task asks of its sandbox. Without an image it gets `TOOLS` read-only, and needs `tools`."""
 
     image: Recipe | None = None
     network: bool = False
     limits: Limits = Limits()
     env: Mapping[str, str] = field(default_factory=dict)
     workdir: str | None = None
+    tools: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

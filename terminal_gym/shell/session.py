@@ -48,7 +48,7 @@ class Shell:
     def __init__(self, sandbox: Sandbox, user: str | None = None, max_output_chars: int = 16_000) -> None:
         self._sandbox, self._user = sandbox, user
         self._display = Display(max_output_chars)
-        self._number = 0
+        self._number = self._last_exit = 0
         self._before_input: waiting.Sighting | None = None  # the wait that the last step returned at
         self._start()
 
@@ -70,11 +70,21 @@ class Shell:
         running = self._state is not _State.IDLE
         return Outcome(self._display.take(), -1 if running else self._exit_code, running, self._cwd)
 
+    def restart(self) -> None:
+        """Start a shell in place of the dead one. After a `ShellStartError` it can be tried again."""
+        self._start()
+        self._exit_code = self._last_exit
+        self._display.note(f"the shell exited with status {self._exit_code}; a new one has started in {self._cwd}")
+
     def close(self) -> None:
         self._terminal.close()
 
     def _start(self) -> None:
-        self._terminal = self._sandbox.spawn(protocol.ARGV, user=self._user, env=protocol.ENV)
+        try:
+            self._terminal = self._sandbox.spawn(protocol.ARGV, user=self._user, env=protocol.ENV)
+        except SandboxError as error:
+            self._sandbox.require_alive()
+            raise ShellStartError(str(error)) from error
         self._wire, self._scanner = Wire(self._terminal), protocol.Scanner()
         self._pid, self._exit_code, self._cwd = 0, 0, self._sandbox.workdir
         self._aside, self._tty_changed = b"", False
@@ -95,11 +105,9 @@ class Shell:
     def _replace(self) -> None:
         self._display.end_command()
         self._sandbox.require_alive()
-        exit_code = self._terminal.exit_code()
+        self._last_exit = self._terminal.exit_code()
         self.close()
-        self._start()
-        self._exit_code = exit_code
-        self._display.note(f"the shell exited with status {exit_code}; a new one has started in {self._cwd}")
+        self.restart()
 
     def _catch_up(self) -> None:
         """Read what came between steps: the command may have ended since."""

@@ -20,7 +20,6 @@ Checker = tuple[str, Callable[[], Mapping[str, bool]]]
 
 
 class ComposedTask:
-    spec = Spec()
     user: str | None = None
     dense = True
     reference_seconds = 0.0
@@ -36,6 +35,8 @@ class ComposedTask:
             source = self._next_source(pair.scenario, folder, skill.material)
             stage = Stage(folder, source.about, self.setting.entity(pair.finds), frozenset(pair.genes))
             self.plans.append(Plan(pair.name, skill, stage, source))
+        parts = (part for plan in self.plans for part in (plan.skill, plan.source.scenario))
+        self.spec = Spec(tools=tuple(sorted({tool for part in parts for tool in part.tools})))
         self.max_steps = 20 + 30 * len(self.plans)
         self.max_seconds = 60.0 * self.max_steps
 

@@ -68,6 +68,8 @@ class FolderTask:
         if (self.user or sandbox.config.user) not in ("root", "0"):
             script += " && mkdir -p /solution && chmod 777 /solution"  # for the reference's own upload
         sandbox.require(script, "prepare the image, which needs bash and coreutils")
+        if self.config.verifier.user:
+            sandbox.require("true", "run as verifier.user", user=self.config.verifier.user)
         if sandbox.config.entrypoint:
             command = shlex.join([*sandbox.config.entrypoint, "sh", "-c", "sleep infinity"])
             sandbox.require(f"set -m; {command} >/dev/null 2>&1 &", "start the entrypoint", user=None)

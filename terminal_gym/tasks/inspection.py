@@ -6,7 +6,7 @@ import hashlib
 from dataclasses import replace
 
 from terminal_gym.sandbox.base import Sandbox
-from terminal_gym.sandbox.files import File, as_tree, pack
+from terminal_gym.sandbox.files import as_tree, pack
 from terminal_gym.tasks.base import Opener
 from terminal_gym.tasks.parts import Files
 from terminal_gym.tasks.stages import FINDING
@@ -25,9 +25,11 @@ class Inspector:
     def run(self, script: str, files: Files | None = None) -> str:
         copy = {**self._sandbox.download(self._folder), **(files or {})}
         copy.pop(FINDING, None)
-        tree = {self._folder: File(mode=0o755, folder=True), **as_tree(copy, self._folder)}
+        tree = as_tree(copy, self._folder)
         key = hashlib.sha256(script.encode() + pack(tree)).digest()
         if key not in self._outputs:
             with self._opener(replace(self._sandbox.spec, network=False, workdir=self._folder)) as fresh:
+                # If anything fails after this has worked, the agent's files are the cause.
+                fresh.require(f"mkdir -p {self._folder}", "prepare a sandbox for the checks")
                 self._outputs[key] = fresh.run(script, timeout=_SECONDS).output if fresh.upload(tree) else ""
         return self._outputs[key]

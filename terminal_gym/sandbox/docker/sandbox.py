@@ -150,7 +150,11 @@ class DockerSandbox(Sandbox):
         with (
             engine.translated("copy files from the container"),
             self._api.get(
-                url, params={"path": path}, headers={"Accept-Encoding": "identity"}, stream=True, timeout=120
+                url,
+                params={"path": os.fsencode(path)},
+                headers={"Accept-Encoding": "identity"},
+                stream=True,
+                timeout=120,
             ) as response,
         ):
             if response.ok:

@@ -51,7 +51,7 @@ def masked() -> list[str]:
     """The folders under /usr that may hold this package, its tasks or the user's own work."""
     usr = Path("/usr")
     package = Path(__file__).resolve().parents[2]
-    found = {usr / "local", usr / "src", package, Path(sys.prefix).resolve(), Path.cwd()}
+    found = {usr / "local", usr / "src", package, Path(sys.prefix).resolve()}
     found |= set(usr.glob("lib*/python3*/*-packages/terminal_gym*"))
     if (package.parent / "evolved_envs").is_dir():
         found.add(package.parent)

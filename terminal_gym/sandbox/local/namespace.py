@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import socket
@@ -22,6 +23,7 @@ from terminal_gym.sandbox.local import identity, mounts
 ENV = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
 
 _PATIENCE = 60
+_STAGING = "/dev/shm"  # any folder that always exists; it is covered in a private mount namespace
 
 # Outlives a killed trainer, in a session of its own, to remove what the kernel will not.
 _JANITOR = """
@@ -45,7 +47,7 @@ echo ready; {INIT_PRELUDE}; exec cat
 
 def reachable(folder: Path) -> str:
     """The path by which bubblewrap finds a host folder that was passed in `needs`."""
-    return f"/tmp/{folder.name}" if os.geteuid() == 0 else str(folder)
+    return f"{_STAGING}/{folder.name}" if os.geteuid() == 0 else str(folder)
 
 
 class Namespace:
@@ -171,10 +173,13 @@ def _as_sandbox_root(needs: Sequence[Path]) -> list[str]:
     argv = ["setpriv", f"--reuid={who.uid}", f"--regid={who.gid}", "--clear-groups", "--"]
     if not needs:
         return argv
-    bwrap = shutil.which("bwrap") or "bwrap"
-    binds = [word for folder in needs for word in ("--bind", str(folder), reachable(folder))]
-    binds += ["--ro-bind", bwrap, bwrap]
-    return [bwrap, "--dev-bind", "/", "/", "--tmpfs", "/tmp", *binds, "--cap-add", "ALL", *argv]
+    common = Path(os.path.commonpath([folder.parent for folder in needs]))
+    steps = [["cd", str(common)], ["mount", "-n", "-t", "tmpfs", "staging", _STAGING]]
+    for folder in needs:
+        source = f"./{folder.relative_to(common)}"  # relative, in case the staging folder now covers it
+        steps.append(["mount", "-nc", "-o", "bind,X-mount.mkdir", source, reachable(folder)])
+    script = " && ".join([*map(shlex.join, steps), 'cd / && exec "$@"'])
+    return ["unshare", "--mount", "sh", "-c", script, "sh", *argv]
 
 
 def _text_descriptor(text: str) -> int:

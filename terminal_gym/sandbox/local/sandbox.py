@@ -185,8 +185,8 @@ def _collect(process: subprocess.Popen[bytes], timeout: float) -> bytes:
 
 
 def _chunks(tar: subprocess.Popen[bytes]) -> Iterator[bytes]:
-    """GNU tar exits 2 when the path is absent. An archive that is cut short otherwise is a fault."""
+    """GNU tar exits 1 if a file changed meanwhile, and 2 if the path is absent. All else is a fault."""
     stdout: IO[bytes] = tar.stdout  # type: ignore[assignment]
     yield from iter(partial(os.read, stdout.fileno(), 1 << 16), b"")
-    if tar.wait() not in (0, 2):
+    if tar.wait() not in (0, 1, 2):
         raise SandboxError(f"could not read files from the sandbox: tar ended with {tar.returncode}")

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from terminal_gym.errors import SandboxError
-from terminal_gym.sandbox.base import TOOLS, Spec
+from terminal_gym.sandbox.base import Spec
 from terminal_gym.sandbox.local import mounts
 from terminal_gym.sandbox.local.namespace import ENV, Namespace
 
@@ -22,8 +22,10 @@ def problem(spec: Spec) -> str | None:
         return "bubblewrap runs on Linux only; use backend='docker'"
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed; run `sudo apt-get install bubblewrap`"
-    if missing := missing_programs(_UTIL_LINUX):
+    if missing := _missing(_UTIL_LINUX):
         return f"{', '.join(missing)} not found; install util-linux"
+    if missing := _missing(spec.tools):
+        return f"this task needs {', '.join(missing)} under /usr/bin; install that, as `make setup` does"
     if spec.image and not mounts.supports("--overlay"):
         return (
             "task folders need bubblewrap 0.11 or later, and Ubuntu's LTS releases ship an older one; "
@@ -40,7 +42,7 @@ def problem(spec: Spec) -> str | None:
     return None
 
 
-def missing_programs(names: tuple[str, ...] = TOOLS) -> list[str]:
+def _missing(names: tuple[str, ...]) -> list[str]:
     """Those that a sandbox would not find: it sees nothing under /usr/local or a home folder."""
     return [name for name in names if not shutil.which(name, path=ENV["PATH"])]
 
