@@ -32,7 +32,10 @@ def compare(label: str, ours: Callable[[], object], bare: Callable[[], object], 
 
 def local() -> None:
     argv = ["--norc", "--noediting", "-i"]
-    with gym.make(ENV_ID, backend="local") as env, pexpect.spawn("bash", argv, env={"PS1": "$ "}, echo=False) as bash:
+    with (
+        gym.make(ENV_ID, backend="local", max_steps=9999) as env,
+        pexpect.spawn("bash", argv, env={"PS1": "$ "}, echo=False) as bash,
+    ):
         bash.delaybeforesend = None
         env.reset(seed=0)
         compare(
@@ -57,7 +60,7 @@ def local() -> None:
 
 
 def docker() -> None:
-    with gym.make(ENV_ID, backend="docker") as env, closing(engine.connect()) as api:
+    with gym.make(ENV_ID, backend="docker", max_steps=9999) as env, closing(engine.connect()) as api:
 
         def start() -> str:
             config = api.create_host_config(network_mode="none")

@@ -33,6 +33,8 @@ def test_show():
 def test_task_text_stays_text(task_folder):
     text = cli("show", task_folder({"instruction.md": "[bold]x[/nope] \x1b]0;title\x07"})).stdout
     assert "[bold]x[/nope] ?]0;title?" in text
+    task = task_folder({"instruction.md": "café"})
+    assert "caf?" in cli("show", task, env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
 
 
 def test_check_goes_on_past_bad_tasks(task_folder, images_work, tmp_path):

@@ -66,6 +66,12 @@ def test_register_reaches_processes_started_later(mine):
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "/app\n"
 
 
+def test_the_command_line_reads_a_lineages_folder(mine):
+    assert "TerminalGym/mine-g01-length-v0" in cli("list", mine).stdout
+    assert "credit.db" in cli("show", "mine-g01-length-v0", "--register", mine).stdout
+    assert cli("check", mine).stdout.count("pass ") == 2
+
+
 def test_a_spec_needs_neither_the_registry_nor_the_files(make, mine):
     env_id = terminal_gym.register(mine)[1]
     spec = gym.registry.pop(env_id)

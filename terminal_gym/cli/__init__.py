@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 import warnings
 
@@ -29,6 +30,8 @@ app.command()(evolve.evolve)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a task's text need not fit the locale
     warnings.showwarning = lambda message, *_, **__: complain(message, "warning")
     try:
         app()

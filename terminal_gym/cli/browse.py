@@ -24,8 +24,8 @@ def list_tasks(
 ) -> None:
     """List the tasks of every lineage, or of one."""
     targets.register_all(register)
-    known = registry.env_ids()
-    ids = known if lineage is None else targets.expand(lineage)
+    ids = registry.env_ids() if lineage is None else targets.expand(lineage)
+    known = registry.env_ids()  # expanding a folder has registered it
     if not set(ids) <= set(known):
         names = ", ".join(sorted({parse_id(env_id).lineage for env_id in known}))
         raise InputError(f"there is no lineage {lineage!r:.200}; give one of {names}, or a folder that evolve wrote")

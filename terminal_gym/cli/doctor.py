@@ -19,8 +19,8 @@ from terminal_gym.sandbox.base import TOOLS, Limits, Sandbox, Spec
 from terminal_gym.sandbox.recipe import Recipe
 from terminal_gym.shell.session import Shell
 
-_SMALL = Spec(limits=Limits(memory_mb=64, processes=48, disk_mb=4))
-_FORK = "import os, time\nfor _ in range(100):\n    if not os.fork(): time.sleep(1); os._exit(0)"
+_SMALL = Spec(limits=Limits(memory_mb=256, processes=200, disk_mb=4))
+_FORK = "import os, time\nfor _ in range(300):\n    if not os.fork(): time.sleep(5); os._exit(0)"
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _examine(backend: str, build: bool) -> Iterator[tuple[str, bool, str]]:
             )
             return
         with backends.open_sandbox(backend, _SMALL) as sandbox:
-            found = [*_enforced(sandbox), *(_local() if backend == "local" else _docker())]
+            found = [*_enforced(backend, sandbox), *(_local() if backend == "local" else _docker())]
     except SandboxError as error:
         yield "available", False, str(error)
     else:
@@ -73,9 +73,13 @@ def _examine(backend: str, build: bool) -> Iterator[tuple[str, bool, str]]:
         yield from found
 
 
-def _enforced(sandbox: Sandbox) -> Iterator[tuple[str, bool, str]]:
+def _enforced(backend: str, sandbox: Sandbox) -> Iterator[tuple[str, bool, str]]:
     def stopped(topic: str, script: str, sign: str, otherwise: str) -> tuple[str, bool, str]:
-        held = bool(re.search(sign, sandbox.run(script).output))
+        with backends.open_sandbox(backend, _SMALL) as own:
+            try:
+                held = bool(re.search(sign, own.run(script).output))
+            except SandboxError:
+                return topic, True, "but reaching it ends the whole sandbox, which counts as a fault"
         return topic, held, "" if held else otherwise
 
     missing = sandbox.run(f"for tool in {' '.join(TOOLS)}; do command -v $tool >/dev/null || echo $tool; done").output
@@ -87,8 +91,8 @@ def _enforced(sandbox: Sandbox) -> Iterator[tuple[str, bool, str]]:
     links = sandbox.run("tail -n+2 /proc/net/route").output.strip()
     yield "no network", not links, "the sandbox has a route" if links else ""
     yield stopped("read-only system", "touch /usr/probe", "Read-only", "/usr can be written")
-    allocate = "python3 -c \"b'x' * (200 << 20)\" ; echo status $?"
-    yield stopped("memory limit", allocate, "MemoryError|status 137", "200 MB fitted in 64")
+    allocate = "python3 -c \"b'x' * (600 << 20)\" ; echo status $?"
+    yield stopped("memory limit", allocate, "MemoryError|status 137", "600 MB fitted in 256")
     fill = "for n in 1 2 3; do head -c 3M /dev/zero >/app/$n; done; rm /app/?"
     yield stopped("disk limit", fill, "No space", "only each file's size is limited; bubblewrap 0.7 limits the total")
     with closing(Shell(sandbox)) as shell:
@@ -98,7 +102,7 @@ def _enforced(sandbox: Sandbox) -> Iterator[tuple[str, bool, str]]:
         noticed,
         "" if noticed else "a step that prompts returns only at command_timeout",
     )
-    yield stopped("process limit", f"python3 -c '{_FORK}'", "BlockingIOError", "100 processes fitted in 48")
+    yield stopped("process limit", f"python3 -c '{_FORK}'", "BlockingIOError", "300 processes fitted in 200")
 
 
 def _local() -> Iterator[tuple[str, bool, str]]:

@@ -1,9 +1,13 @@
 # Loaded into the agent's interactive bash. It reports each command's start and end in markers
 # on the terminal: ESC ] tg ; KIND ; NUMBER ; DETAIL NUL. protocol.py holds the other half.
 
-__tg_mark() { builtin printf '\e]tg;%s;%s;%s\0' "$1" "$__tg_number" "${2-}" >/dev/tty; }
+# Standard input is the terminal unless the command replaced it, and gVisor may have no /dev/tty.
+__tg_mark() {
+    builtin set -- '\e]tg;%s;%s;%s\0' "$1" "$__tg_number" "${2-}"
+    [[ -t 0 ]] && builtin printf "$@" >&0 || builtin printf "$@" >/dev/tty
+}
 
-__tg_restore_tty() { builtin command -p stty sane -echo -ixon iutf8 </dev/tty; }
+__tg_restore_tty() { builtin command -p stty sane -echo -ixon iutf8; }
 
 # PS0 must be unset, not empty: after a syntax error in eval, bash 5.2 reads its old, freed value.
 __tg_no_prompts() {
@@ -38,7 +42,7 @@ __tg_end() {
     # With a line editor on, bash would skip the hook. Only a sourced file can safely switch it off.
     [[ -o vi || -o emacs ]] && builtin source /dev/fd/9 9<<<'builtin set +o vi +o emacs'
     builtin unset PROMPT_COMMAND
-    builtin export PROMPT_COMMAND='{ __tg_prompt || ((PPID)) || printf "\e]tg;lost;0;\a" >/dev/tty; } 2>/dev/null'
+    builtin export PROMPT_COMMAND='{ __tg_prompt || ((PPID)) || printf "\e]tg;lost;0;\a" >&0; } 2>/dev/null'
     builtin return 0
 }
 
@@ -52,7 +56,7 @@ __tg_prompt() {
     while IFS= builtin read -r __tg_line || ((++__tg_eofs < 1000)); do
         [[ $__tg_line == *'# __tg_sync' ]] && builtin break
         [[ $__tg_line == *[![:space:]]* ]] && __tg_unread=unread
-    done </dev/tty
+    done
     __tg_open=
     __tg_no_prompts
     __tg_mark ready "$__tg_unread"
