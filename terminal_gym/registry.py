@@ -104,7 +104,8 @@ def install() -> None:
 
 def _add(env_id: str, **kwargs: str) -> None:
     # gym.register scans the whole registry on each call, which is quadratic for a large catalogue.
-    gym.registry[env_id] = registration.EnvSpec(env_id, _ENTRY_POINT, kwargs=kwargs)
+    # Its passive checker stays off: once a first reset has raised, it breaks every later step.
+    gym.registry[env_id] = registration.EnvSpec(env_id, _ENTRY_POINT, kwargs=kwargs, disable_env_checker=True)
 
 
 def _inherited() -> list[str]:

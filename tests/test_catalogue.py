@@ -7,6 +7,8 @@ from support import solve
 
 import terminal_gym
 from terminal_gym import registry
+from terminal_gym.evolve.base import Candidate
+from terminal_gym.evolve.mutation import mutation
 from terminal_gym.tasks.difficulty import difficulty
 
 FINGERPRINT = """
@@ -29,6 +31,9 @@ def test_reference_scores_1_and_nothing_scores_0(make, env_id):
 @pytest.mark.parametrize("env_id", terminal_gym.env_ids())
 def test_the_record_is_true(env_id):
     record, _ = registry.look_up(env_id)
+    if record.parent:
+        parent = Candidate(registry.look_up(record.parent)[0].genome)
+        assert record.mutation == mutation(parent, Candidate(record.genome))
     assert record.difficulty == difficulty(record.genome)
     assert {gate.status for gate in record.gates} <= {"pass", "n/a"}
 
@@ -36,4 +41,4 @@ def test_the_record_is_true(env_id):
 @pytest.mark.parametrize("hash_seed", ["1", "2"])
 def test_an_id_and_a_seed_fix_the_task(hash_seed):
     env = os.environ | {"PYTHONHASHSEED": hash_seed}
-    assert subprocess.check_output([sys.executable, "-c", FINGERPRINT], env=env, text=True) == "ba9cddbe73d1f0ee\n"
+    assert subprocess.check_output([sys.executable, "-c", FINGERPRINT], env=env, text=True) == "9475d32565cd62c1\n"

@@ -202,6 +202,13 @@ def test_bad_options_are_named(options):
         gym.make(SEED_ID, **options)
 
 
+def test_a_failed_first_reset_can_be_retried(make):
+    env = make()
+    with pytest.raises(InputError, match="no option 'colour'"):
+        env.reset(options={"colour": "red"})
+    assert solve(env)[1] == 1
+
+
 def test_the_folder_id_needs_a_path():
     with pytest.raises(InputError, match="path="):
         gym.make(FOLDER_ID)

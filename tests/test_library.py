@@ -15,6 +15,11 @@ from terminal_gym.tasks.rng import Rng
 from terminal_gym.tasks.settings import SETTINGS
 
 REFUSE_ALL = "CREATE TRIGGER t BEFORE INSERT ON accounts BEGIN SELECT RAISE(ABORT, 'no'); END"
+ORPHAN_THE_NOTES = """ALTER TABLE accounts RENAME TO old;
+    CREATE TABLE accounts (id INTEGER PRIMARY KEY, name TEXT UNIQUE COLLATE NOCASE, balance CHECK (balance >= 0));
+    INSERT INTO accounts SELECT * FROM old; DROP TABLE old"""
+HIDE_A_SQUASH = "old=$(git rev-parse main); git reset -q $(git commit-tree -m x main:); git replace --graft main $old"
+COMMIT_AND_REVERT = "cp README /tmp; git commit -qam oops; git revert --no-edit HEAD; cp /tmp/README ."
 SKILLS, SCENARIOS = library.skills_in(), library.scenarios_in()
 
 
@@ -71,6 +76,14 @@ def test_skill_on_docker(docker, skill):
         ("migrate-database@1", "sqlite3 credit.db 'DELETE FROM notes'", "notes-kept"),
         ("migrate-database@1", f'sqlite3 credit.db "{REFUSE_ALL}"', "still-usable"),
         ("revert-changes@1", "cd config; git reset -q $(git commit-tree -m squashed main^{tree})", "history-kept"),
+        ("revert-changes@1", f"cd config; {HIDE_A_SQUASH}", "history-kept"),
+        ("revert-changes@1", f"cd config; {COMMIT_AND_REVERT}", "rest-kept"),
+        ("revert-changes@1", "sed -i 1d config/README", "rest-kept"),
+        ("migrate-database@1", f"sqlite3 credit.db '{ORPHAN_THE_NOTES}'", "still-usable"),
+        ("migrate-database@1", "sqlite3 credit.db 'UPDATE notes SET text = NULL'", "notes-kept"),
+        ("mend-shell@1", "sed -i 's/2nr/& | xargs/' usage.sh", "unseen-listing"),
+        ("mend-shell@1", "sed -i 's/[.]tmp/tmp/' usage.sh", "unseen-listing"),
+        ("mend-python@1", "sed -i 's/print(name, total/&, end=chr(32)/' bill.py", "unseen-record"),
         ("revert-changes@1", "cd config; git reset -q HEAD^", "undone"),
         ("revert-changes@1", "cd config; git checkout -q README", "rest-kept"),
     ],
@@ -79,6 +92,24 @@ def test_the_right_finding_does_not_excuse_wrong_behaviour(skill, sabotage, chec
     task = ComposedTask(one_stage(skill))
     checks = checks_after(task, *task.reference_actions(), f"cd s0; {sabotage}")
     assert (checks["s0/finding"], checks[f"s0/{check}"]) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("skill", "variation"),
+    [
+        ("mend-shell@1", """cat >usage.sh <<'END'
+awk '!/[.]tmp$/ { t[$1] += $2 } END { for (o in t) printf "%s %g\\n", o, t[o] }' "$1" | sort -k2,2nr\nEND"""),
+        ("mend-makefile@1", """cat >Makefile <<'END'
+build/summary.txt: orders.csv excluded.txt build
+\tawk -f filter.awk excluded.txt orders.csv >/tmp/kept && awk -f total.awk /tmp/kept | sort -k2,2nr >$@
+build: ; mkdir build\nEND"""),
+        ("revert-changes@1", "cd config; sed -i.bak '' quotas/*/cores; git gc -q"),
+        ("migrate-database@1", "sqlite3 credit.db 'PRAGMA journal_mode = WAL; UPDATE accounts SET name = upper(name)'"),
+    ],
+)  # fmt: skip
+def test_other_right_solutions_pass(skill, variation):
+    task = ComposedTask(one_stage(skill))
+    assert all(checks_after(task, *task.reference_actions(), f"cd s0; {variation}").values())
 
 
 @pytest.mark.parametrize("skill", [name for name, skill in SKILLS.items() if "check" in vars(type(skill))])

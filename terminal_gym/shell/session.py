@@ -60,8 +60,9 @@ class Shell:
         except EOFError:
             self._replace()
         try:
+            sit_out = not action and bool(self._before_input and self._before_input.timed)
             self._type(action)
-            self._wait(deadline)
+            self._wait(deadline, sit_out)
         except EOFError:
             self._replace()
         return self.outcome()
@@ -130,7 +131,9 @@ class Shell:
         if key in keys.SIGNALS and self._unread > _TTY_BUFFER:
             self._signal(keys.SIGNALS[key])
             return
-        data = key or (text.removesuffix("\n").replace("\n", "\r") + "\r").encode(errors="replace")
+        if text.count("\n") == 1:  # "y\n" is one answer, while a block's last newline closes it in a REPL
+            text = text.removesuffix("\n")
+        data = key or (text.replace("\n", "\r") + "\r").encode(errors="replace")
         self._unread += len(data)
         self._wire.send(data)
 
@@ -147,8 +150,11 @@ class Shell:
         if (group := waiting.look(self._sandbox.processes, self._pid).foreground) > 1:
             self._sandbox.run(f"kill -{name} -- -{group}", timeout=5)
 
-    def _wait(self, deadline: float) -> None:
-        """Until the command ends, waits for input twice in a row with no output between, or time is up."""
+    def _wait(self, deadline: float, sit_out: bool) -> None:
+        """Until the command ends, waits for input twice in a row with no output between, or time is up.
+
+        With `sit_out`, a wait that can end by itself counts only once the program has said something new.
+        """
         typed = looked = time.monotonic()
         pause, next_look, last_reader = _FIRST_LOOK, typed + _FIRST_LOOK, 0
         while self._state is not _State.IDLE:
@@ -161,13 +167,15 @@ class Shell:
                 return
             elif now < next_look:
                 if self._pump(min(next_look, deadline) - now):
-                    pause, last_reader = _FIRST_LOOK, 0
+                    pause, last_reader, sit_out = _FIRST_LOOK, 0, False
                     next_look = min(time.monotonic() + pause, looked + 3 * _LAST_LOOK)
             else:
                 seen = waiting.look(self._sandbox.processes, self._pid)
                 looked = time.monotonic()
                 undelivered = self._wire.sending or (seen == self._before_input and looked < typed + _DELIVERY_SECONDS)
-                reader = 0 if self._pump(0) or undelivered else seen.reader
+                spoke = self._pump(0)
+                sit_out = sit_out and seen.timed and not spoke
+                reader = 0 if spoke or undelivered or sit_out else seen.reader
                 if seen.shell_is_dead:
                     self._catch_up()
                     raise EOFError

@@ -39,6 +39,19 @@ def table(header: str, rows: Iterable[Iterable[object]]) -> str:
     return "".join(f"{line}\n" for line in (header, *(",".join(map(str, row)) for row in rows)))
 
 
+def words(text: str) -> list[list[str]]:
+    """A program's output as the words of each line. Spacing and blank lines do not matter."""
+    return [line.split() for line in text.splitlines() if line.strip()]
+
+
+def is_ranking(text: str, totals: Mapping[str, int]) -> bool:
+    """One line for each name, with its total, largest first. Names that tie may come in any order."""
+    rows = words(text)
+    if sorted(rows) != sorted([name, str(total)] for name, total in totals.items()):
+        return False
+    return [int(total) for _, total in rows] == sorted(totals.values(), reverse=True)
+
+
 def some_day(rng: Rng) -> datetime:
     """A midnight in the months before the time that every file carries."""
     return datetime.fromtimestamp(EPOCH, UTC) - timedelta(days=rng.between(40, 200))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from terminal_gym.tasks.kit import Program, leader, table
+from terminal_gym.tasks.kit import Program, is_ranking, leader, table
 from terminal_gym.tasks.parts import Case, Format, Material, Scene, Skill, Stage, Workspace, World
 from terminal_gym.tasks.rng import Rng
 
@@ -65,7 +65,7 @@ clean:
 _TRIAL = """
     build() { make >/dev/null 2>&1; }
     summary() { build && cat build/summary.txt; echo ---; }
-    age() { find . -type f -exec touch -r {} -d '-1 hour' {} ';'; }
+    age() { find . ! -type l -exec touch -r {} -d '-1 hour' {} ';'; }
     rm -rf build; summary
     age; before=$(stat -c %y build/summary.txt)
     build && [[ $before == "$(stat -c %y build/summary.txt)" ]] && echo idle; echo ---
@@ -115,10 +115,10 @@ class MendMakefile(Skill):
         files |= {".orders": _book(stage, second), ".excluded": _lines(kinds[:3])}
         built, idle, filtered, renewed, refused, *_ = workspace.run(_TRIAL, files).split("---\n") + [""] * 4
         return {
-            "builds": _is_summary(built, _units(first, kinds[:1])),
+            "builds": is_ranking(built, _units(first, kinds[:1])),
             "stays-idle": idle.endswith("idle\n"),
-            "rebuilds": _is_summary(filtered, _units(first, kinds[:3]))
-            and _is_summary(renewed, _units(second, kinds[:3])),
+            "rebuilds": is_ranking(filtered, _units(first, kinds[:3]))
+            and is_ranking(renewed, _units(second, kinds[:3])),
             "keeps-failing": refused == "refused\n",
         }
 
@@ -140,10 +140,3 @@ def _lines(words: Sequence[str]) -> str:
 
 def _units(rows: list[_Row], excluded: Sequence[str]) -> Counter[str]:
     return sum((Counter({name: units}) for _, name, kind, units in rows if kind not in excluded), Counter())
-
-
-def _is_summary(text: str, units: Counter[str]) -> bool:
-    """Names that tie may come in any order."""
-    rows = [line.split() for line in text.splitlines() if line.strip()]
-    expected = [[name, str(total)] for name, total in units.most_common()]
-    return sorted(rows) == sorted(expected) and [row[1] for row in rows] == [row[1] for row in expected]

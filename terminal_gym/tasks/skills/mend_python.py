@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 
-from terminal_gym.tasks.kit import Program, leader, table
+from terminal_gym.tasks.kit import Program, leader, table, words
 from terminal_gym.tasks.parts import Case, Format, Material, Role, Scene, Skill, Stage, Workspace, World
 from terminal_gym.tasks.rng import Rng
 
@@ -119,8 +119,8 @@ class MendPython(Skill):
             "unseen.csv": table(f"date,{stage.finds.noun},item,quantity", rows),
         }
         output = workspace.run("python3 bill.py unseen.json unseen.csv 2>/dev/null", files)
-        expected = [word for name, cents in sorted(_bills(rows, tariff).items()) for word in (name, str(cents))]
-        return {"unseen-record": output.split() == expected}
+        expected = [[name, str(cents)] for name, cents in sorted(_bills(rows, tariff).items())]
+        return {"unseen-record": words(output) == expected}
 
 
 def _tariff(rng: Rng) -> _Tariff:

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from terminal_gym.tasks.kit import Program, leader
+from terminal_gym.tasks.kit import Program, is_ranking, leader
 from terminal_gym.tasks.parts import Case, Format, Material, Role, Scene, Skill, Stage, Workspace, World
 from terminal_gym.tasks.rng import Rng
 
 _FOLDERS = ("exports", "old reports", "cache", "q3 results.d", "uploads")
-_FILES = ("summary.csv", "draft 2.tmp", "index.db", "notes.tmp.txt", "scratch.tmp", "final copy.pdf")
+_FILES = ("summary.csv", "draft 2.tmp", "index.db", "notes.tmp.txt", "scratch.tmp", "final copy.pdf", "wtmp")
 
 _README = """\
 # usage.sh
@@ -81,14 +81,14 @@ class MendShell(Skill):
     def check(self, stage: Stage, world: World, case: Case, workspace: Workspace) -> dict[str, bool]:
         rng = world.rng.stream("unseen")
         owners = rng.sample(stage.finds.names, 5)
-        # Each owner's files are about a hundred times the size of the last one's, so there is no tie.
-        sizes = [(owner, rng.between(100**rank, 2 * 100**rank)) for rank, owner in enumerate(owners) for _ in range(30)]
+        # Totals of different lengths, and all small enough for any awk to print in full.
+        sizes = [(owner, rng.between(10**rank, 2 * 10**rank)) for rank, owner in enumerate(owners) for _ in range(30)]
         listing, totals = _listing(rng, rng.shuffled(sizes))
         last = [(owners[0], 95 - totals[owners[0]]), (owners[1], 1)]  # 95 sorts wrongly as text
         listing += "\n".join(f"{owner} {size:09d} /data/last.db" for owner, size in last)
         totals.update(dict(last))
         output = workspace.run("bash usage.sh unseen.txt 2>/dev/null", {"unseen.txt": listing})
-        return {"unseen-listing": output.split() == [str(word) for row in totals.most_common() for word in row]}
+        return {"unseen-listing": is_ranking(output, totals)}
 
 
 def _listing(rng: Rng, sizes: Sequence[tuple[str, int]]) -> tuple[str, Counter[str]]:

@@ -20,7 +20,7 @@ _CREATE = '''
         CREATE TABLE notes (id INTEGER PRIMARY KEY, account_id INTEGER REFERENCES accounts (id), text TEXT);
     """)
     db.executemany("INSERT INTO accounts VALUES (?, ?, ?)", accounts)
-    db.executemany("INSERT INTO notes VALUES (?, ?, 'called about an invoice')", notes)
+    db.executemany("INSERT INTO notes VALUES (?, ?, ?)", notes)
     db.commit()
 '''
 
@@ -48,20 +48,23 @@ _SOLUTION = '''
 _PROBE = """
     import sqlite3, sys
     db = sqlite3.connect("credit.db")
+    db.execute("PRAGMA foreign_keys = ON")
     print([list(row) for row in db.execute("SELECT id, lower(name), balance FROM accounts ORDER BY id")])
-    print([list(row) for row in db.execute("SELECT id, account_id FROM notes ORDER BY id")])
+    print([list(row) for row in db.execute("SELECT id, account_id, text FROM notes ORDER BY id")])
 
     def changes(statement, *values):
         try:
             return db.execute(statement, values).rowcount > 0
-        except sqlite3.IntegrityError:
+        except sqlite3.Error:
             return False
         finally:
             db.rollback()
 
     insert = "INSERT INTO accounts (name, balance) VALUES (?, ?)"
     (name,), (other,) = db.execute("SELECT name FROM accounts LIMIT 2").fetchall()
-    print(changes(insert, sys.argv[1], 0) and changes("UPDATE accounts SET balance = balance + 1"))
+    db.execute(insert, (sys.argv[1], 0))
+    add_note = "INSERT INTO notes (account_id, text) SELECT id, 'new' FROM accounts WHERE name = ? AND id NOTNULL"
+    print(changes(add_note, sys.argv[1]) and changes("UPDATE accounts SET balance = balance + 1"))
     for twin in (name, name.swapcase()):
         print(changes(insert, twin, 5) or changes("UPDATE accounts SET name = ? WHERE name = ?", twin, other))
     print(changes(insert, sys.argv[1], -1) or changes("UPDATE accounts SET balance = -1"))
@@ -81,7 +84,7 @@ class MigrateDatabase(Skill):
         return (
             f"Those credits belong in the SQLite database {stage.folder}/credit.db, where a {noun} may have several "
             "accounts. Merge these into the one with the lowest id, adding up their balances, and make the database "
-            "refuse a second account under one name. "
+            "refuse a second account under one name, without breaking anything else in it. "
             + rules(
                 stage,
                 capitals="Names that differ only in capitals are one name, and any spelling will do.",
@@ -113,19 +116,19 @@ class MigrateDatabase(Skill):
         rows, links, usable, twin, capitals, negative, *_ = output.splitlines() + [""] * 6
         results = {
             "merged": rows == str(sorted([kept[name], name, balances[name]] for name in kept)),
-            "notes-kept": links == str([[number, kept[name_of[account]]] for number, account in notes]),
+            "notes-kept": links == str([[number, kept[name_of[owner]], text] for number, owner, text in notes]),
             "still-usable": usable == "True",
             "refuses-twins": twin == "False" and (capitals == "False" or "capitals" not in stage.genes),
         }
         return results | ({"refuses-debt": negative == "False"} if "floor" in stage.genes else {})
 
-    def _rows(self, stage: Stage, world: World) -> tuple[list[_Account], list[tuple[int, int]]]:
+    def _rows(self, stage: Stage, world: World) -> tuple[list[_Account], list[tuple[int, int, str]]]:
         rng = world.rng.stream("rows")
         spellings = (str.lower, str.upper, str.title) if "capitals" in stage.genes else (str.lower,) * 3
         names = rng.shuffled(spell(name) for name in world.names for spell in spellings)
         accounts = [(number, name, rng.between(0, 900)) for number, name in enumerate(names, rng.between(1, 500))]
         noted = rng.shuffled(accounts * 2) if "notes" in stage.genes else []
-        return accounts, [(number, account[0]) for number, account in enumerate(noted, 1)]
+        return accounts, [(number, row[0], f"called about invoice {number}") for number, row in enumerate(noted, 1)]
 
     def _balances(self, stage: Stage, world: World, document: str) -> Counter[str]:
         balances = Counter[str]()

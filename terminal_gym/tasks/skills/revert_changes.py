@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import combinations
 from typing import NamedTuple
 
-from terminal_gym.tasks.kit import Commit, git_import, git_stream, leader, rules, some_day
+from terminal_gym.tasks.kit import Commit, git_import, git_stream, leader, rules, some_day, words
 from terminal_gym.tasks.parts import (
     Case,
     Format,
@@ -26,12 +26,13 @@ _DRAFT = "Draft, not to be committed yet: quotas will be reviewed monthly."
 _PROBE = f"""
     exec 2>/dev/null
     mv .original /tmp/stream; {git_import("/tmp/stream", "/tmp/original")}
+    export GIT_NO_REPLACE_OBJECTS=1 GIT_GRAFT_FILE=/dev/null
+    original=$(git -C /tmp/original rev-parse main) quotas=$(git -C /tmp/original ls-files quotas)
     cd config || exit
-    git merge-base --is-ancestor "$(git -C /tmp/original rev-parse main)" main && echo descends; echo ---
-    git grep --no-color --no-line-number --no-column --no-heading -e . main -- quotas | sort; echo ---
-    git show main:README; echo ---
-    cat README; echo ---
-    grep -r . quotas | sort
+    git merge-base --is-ancestor "$original" main && echo descends; echo ---
+    for path in $quotas; do echo "$path" $(git cat-file blob "main:$path") $(cat "$path"); done; echo ---
+    git rev-list --full-history "$original..main" -- README; echo ---
+    cat README
 """
 
 
@@ -118,12 +119,13 @@ class RevertChanges(Skill):
 
     def check(self, stage: Stage, world: World, case: Case, workspace: Workspace) -> dict[str, bool]:
         output = workspace.run(_PROBE, {".original": self._stream(stage, world)})
-        descends, committed, readme, draft, checked_out, *_ = output.split("---\n") + [""] * 4
-        expected = sorted(f"{path}:{value}" for path, value in self._quotas(stage, world, case.document).items())
+        descends, quotas, readme_commits, readme, *_ = output.split("---\n") + [""] * 3
+        expected = sorted(self._quotas(stage, world, case.document).items())
         return {
             "history-kept": descends == "descends\n",
-            "undone": sorted(committed.replace("main:", "").split()) == sorted(checked_out.split()) == expected,
-            "rest-kept": readme == _README and ("draft" not in stage.genes or _DRAFT in draft),
+            # Each value twice: as committed, and as checked out.
+            "undone": words(quotas) == [[path, str(value), str(value)] for path, value in expected],
+            "rest-kept": not readme_commits and readme == _README + f"{_DRAFT}\n" * ("draft" in stage.genes),
         }
 
     def _history(self, stage: Stage, world: World) -> tuple[dict[str, int], list[_Change]]:
