@@ -82,6 +82,22 @@ def test_killed_trainer(backend, marker):
             os.kill(int(worker), 9)
 
 
+def test_trainer_killed_while_bubblewrap_starts(marker):
+    code = """
+import os
+from terminal_gym.sandbox.local.namespace import Namespace
+Namespace._await_start = lambda *_: os._exit(7)
+Namespace(["--dir", "/" + os.environ["MARKER"]])
+"""
+    try:
+        for _ in range(5):
+            assert subprocess.run([sys.executable, "-c", code], env=os.environ | {"MARKER": marker}).returncode == 7
+        assert eventually(lambda: not host_pids(marker), 10)
+    finally:
+        for pid in host_pids(marker):
+            os.kill(pid, 9)
+
+
 def test_outlives_the_thread_that_started_it(make, backend):
     env = make(backend=backend)
     thread = threading.Thread(target=env.reset)

@@ -25,7 +25,8 @@ ENV = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
 _PATIENCE = 60
 _STAGING = "/dev/shm"  # any folder that always exists; it is covered in a private mount namespace
 
-# Outlives a killed trainer, in a session of its own, to remove what the kernel will not.
+# Outlives a killed trainer, in a session of its own, to remove what the kernel will not. Last it
+# kills its own process group: if the trainer dies mid-start, bubblewrap's child waits there for ever.
 _JANITOR = """
 "$@"
 exec >/dev/null 2>&1
@@ -35,6 +36,7 @@ for group in "$GROUP0" "$GROUP1"; do
 done
 [ -z "$SCRATCH" ] || rm -rf "$SCRATCH" || unshare --map-auto -r rm -rf "$SCRATCH" ||
     unshare -r rm -rf "$SCRATCH"
+kill -KILL 0
 """
 
 # These settings belong to the new namespaces. Commands lack the capability to change them back.
