@@ -13,7 +13,7 @@ from contextlib import closing
 import gymnasium as gym
 import pexpect
 
-from terminal_gym.sandbox.docker import engine
+from terminal_gym.sandbox.docker import engine, images
 
 ENV_ID = "terminal_gym:TerminalGym/log-triage-g00-seed-v0"
 
@@ -64,7 +64,7 @@ def docker() -> None:
 
         def start() -> str:
             config = api.create_host_config(network_mode="none")
-            container = api.create_container(engine.base_recipe().tag, "sleep 600", host_config=config)["Id"]
+            container = api.create_container(images.base_recipe().tag, "sleep 600", host_config=config)["Id"]
             api.start(container)
             return container
 

@@ -6,19 +6,21 @@ import math
 import os
 import time
 from collections import deque
+from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
 import gymnasium as gym
 
 from terminal_gym import registry
-from terminal_gym.episode import WRECKED, Episode, Wrecked
+from terminal_gym.episode import Episode, Wrecked, patient_reference
 from terminal_gym.errors import ActionTypeError, InputError, SandboxError
 from terminal_gym.ids import FOLDER_ID
 from terminal_gym.sandbox import backends
 from terminal_gym.spaces import TerminalText
 from terminal_gym.tasks.base import MAX_ACTION_BYTES, MAX_INSTRUCTION_CHARS, SUBMIT, Task, Verdict
-from terminal_gym.tasks.folder import FolderTask
+from terminal_gym.tasks.folders.policy import Policy
+from terminal_gym.tasks.folders.task import FolderTask
 
 Step = tuple[str, float, bool, bool, dict[str, Any]]
 
@@ -45,9 +47,13 @@ class TerminalEnv(gym.Env[str, str]):
         max_steps: int | None = None,
         max_seconds: float | None = None,
         on_fault: str = "raise",
+        network: bool = True,
+        host_variables: Collection[str] = (),
         render_mode: str | None = None,
         _record: str | None = None,
         _text: str | None = None,
+        _folder: str | None = None,
+        _digest: str | None = None,
     ) -> None:
         backends.check_name(backend)
         _one_of("reward", reward, "sparse", "fraction", "dense")
@@ -55,7 +61,8 @@ class TerminalEnv(gym.Env[str, str]):
         _one_of("render_mode", render_mode, None, *self.metadata["render_modes"])
         _within("command_timeout", command_timeout, Real, 0.001)
         _within("max_output_chars", max_output_chars, Integral, _MIN_OUTPUT_CHARS, _MAX_OUTPUT_CHARS)
-        self._task = task = _load(path, _record, _text)
+        self._task = task = _load(path, _record, _text, _folder, _policy(network, host_variables))
+        self._own_step_limits = max_seconds is None
         self._max_steps = task.max_steps if max_steps is None else max_steps
         self._max_seconds = task.max_seconds if max_seconds is None else max_seconds
         _within("max_steps", self._max_steps, Integral, 1)
@@ -99,7 +106,7 @@ class TerminalEnv(gym.Env[str, str]):
             self.close()
             if self._on_fault == "raise":
                 raise
-            ending = {"success": False, "checks": {}, "invalid": True, "fault": str(error)}
+            ending = {"success": False, "checks": {}, "rewards": {}, "invalid": True, "fault": str(error)}
             result = (
                 "[the sandbox failed; this episode is invalid]\n",
                 0.0,
@@ -111,10 +118,8 @@ class TerminalEnv(gym.Env[str, str]):
         return result
 
     def reference_actions(self) -> list[str]:
-        """A solution, without the final `submit`. It ends in waits if it may outlast `command_timeout`."""
-        actions = self._task.reference_actions()
-        waits = math.ceil(self._task.reference_seconds / self._command_timeout) - 1
-        return actions + [""] * min(waits, self._max_steps - len(actions) - 1)
+        """A solution, without the final `submit`. It holds waits if it may outlast `command_timeout`."""
+        return patient_reference(self._task, self._command_timeout, self._max_steps)
 
     def render(self) -> Any:
         """With `render_mode="ansi"`, the transcript so far. "human" prints each step as it happens."""
@@ -127,7 +132,8 @@ class TerminalEnv(gym.Env[str, str]):
 
     def _step(self, episode: Episode, action: str) -> Step:
         self._steps += 1
-        submitted, seconds_left = action.strip() == SUBMIT, self._deadline - time.monotonic()
+        deadline = min(self._deadline, episode.deadline if self._own_step_limits else math.inf)
+        submitted, seconds_left = action.strip() == SUBMIT, deadline - time.monotonic()
         if submitted:
             output = "[submitted]\n"
         elif seconds_left <= 0:
@@ -136,16 +142,21 @@ class TerminalEnv(gym.Env[str, str]):
             try:
                 output = episode.act(action, min(self._command_timeout, seconds_left)).output
             except Wrecked:
-                return self._end(episode, "[no shell can start in this sandbox any more]\n", WRECKED, False)
-        at_limit = self._steps >= self._max_steps or time.monotonic() >= self._deadline
-        if submitted or at_limit:
-            return self._end(episode, output, episode.verify(), at_limit)
+                return self._end(episode, "[no shell can start in this sandbox any more]\n", episode.wrecked(), False)
+        if self._steps >= self._max_steps or time.monotonic() >= self._deadline:
+            return self._end(episode, output, episode.finish(), True)
+        if (late := time.monotonic() >= deadline) or submitted:
+            if verdict := episode.submit():
+                return self._end(episode, output, verdict, late)
+            output = "[time is up for that step]\n" * (not submitted) + episode.instruction
+            return output[:MAX_INSTRUCTION_CHARS], 0.0, False, False, _info(episode)
         reward = self._pay(episode.verify()) if self._reward == "dense" else 0.0
         return output, reward, False, False, _info(episode)
 
     def _end(self, episode: Episode, output: str, verdict: Verdict, truncated: bool) -> Step:
         self.close()
-        ending = {"success": verdict.success, "checks": dict(verdict.checks), "invalid": False}
+        rewards = dict(verdict.rewards) or {"reward": verdict.score}
+        ending = {"success": verdict.success, "checks": dict(verdict.checks), "rewards": rewards, "invalid": False}
         return output, self._pay(verdict), True, truncated, _info(episode) | ending
 
     def _pay(self, verdict: Verdict) -> float:
@@ -161,13 +172,24 @@ class TerminalEnv(gym.Env[str, str]):
             self._transcript.append(text)
 
 
-def _load(path: str | os.PathLike[str] | None, file: str | None, text: str | None) -> Task:
+def _load(path: object, file: str | None, text: str | None, folder: str | None, policy: Policy) -> Task:
     if file is not None and path is None:
         record, directory = registry.load(file, text)
-        return record.task(directory)
-    if file is not None or not isinstance(path, str | os.PathLike):
+        return record.task(directory, policy)
+    if folder is not None and path is None:
+        return FolderTask(folder, policy)
+    if file or folder or not isinstance(path, str | os.PathLike):
         raise InputError(f"a task folder is played with gym.make({FOLDER_ID!r}, path=FOLDER), and only so")
-    return FolderTask(os.fspath(path))
+    return FolderTask(os.fspath(path), policy)
+
+
+def _policy(network: object, host_variables: Collection[str]) -> Policy:
+    if not isinstance(network, bool):
+        raise InputError(f"network must be True (as the task says) or False (none), not {network!r}")
+    is_list = isinstance(host_variables, Collection) and not isinstance(host_variables, str | dict)
+    if not is_list or not all(isinstance(name, str) for name in host_variables):
+        raise InputError("host_variables must be a list of names, such as ['OPENAI_API_KEY']")
+    return Policy(network, frozenset(host_variables))
 
 
 def _info(episode: Episode) -> dict[str, Any]:

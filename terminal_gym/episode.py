@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import takewhile
 from typing import Self
 
-from terminal_gym.errors import SandboxError
+from terminal_gym.errors import InputError, SandboxError
 from terminal_gym.sandbox import backends
 from terminal_gym.shell.session import Outcome, Shell, ShellStartError
-from terminal_gym.tasks.base import NoVerdict, Task, Verdict
-
-#: The verdict on an agent that has made its own sandbox unusable.
-WRECKED = Verdict(0.0, {"sandbox-intact": False})
+from terminal_gym.tasks.base import SUBMIT, WRECKED, Doubt, Instance, NoVerdict, Task, Verdict
 
 _STAGE_SECONDS = 120
 
@@ -23,17 +23,23 @@ class Wrecked(Exception):
 
 
 class Episode:
+    """`deadline` is when the step under way runs out of time, on a task of several steps."""
+
+    last: Outcome
+    _shell: Shell
+
     def __init__(self, task: Task, seed: int, backend: str, max_output_chars: int = 16_000) -> None:
-        self._task = task
+        self._task, self._max_output_chars = task, max_output_chars
         backend = backends.choose(backend, task.spec)
         self._untouched = partial(Episode, task, seed, backend)
+        self._shells: dict[str | None, Shell] = {}
+        self._verdicts: list[Verdict] = []
+        self._result: Verdict | None = None
         with ExitStack() as on_failure:
-            self.sandbox = on_failure.enter_context(backends.open_sandbox(backend, task.spec))
-            self._instance = task.start(self.sandbox, seed, partial(backends.open_sandbox, backend))
-            self._shell = Shell(self.sandbox, task.user, max_output_chars)
+            self.sandbox = backends.open_sandbox(backend, task.spec)
+            on_failure.callback(self.close)
+            self._enter(task.start(self.sandbox, seed, partial(backends.open_sandbox, backend)))
             on_failure.pop_all()
-        self.instruction = self._instance.instruction
-        self.last = self._shell.outcome()
 
     def act(self, action: str, timeout: float) -> Outcome:
         try:
@@ -51,31 +57,112 @@ class Episode:
         """Run a script's actions, each to its end, and return what the last failing one said."""
         complaint = ""
         for action in actions:
+            if action == SUBMIT:
+                if self.submit():
+                    break
+                continue
             outcome = self.act(action, max(self._task.reference_seconds, _STAGE_SECONDS))
-            if outcome.running:
+            if outcome.running and not self._task.converses:
                 self.act("C-c", 5)
             complaint = outcome.output if outcome.exit_code else complaint
         return complaint
 
+    def submit(self) -> Verdict | None:
+        """Grade the step under way. Returns the task's verdict, or None if another step has begun."""
+        if self._result is None:
+            self._verdicts.append(verdict := self.verify())
+            if not (self._instance.sequel and self._instance.admits(verdict) and self._advance()):
+                self._result = self._instance.total(self._verdicts)
+        return self._result
+
+    def finish(self) -> Verdict:
+        """Grade the steps that are left as they stand, so that stopping early earns nothing."""
+        while (verdict := self.submit()) is None:
+            pass
+        return verdict
+
+    def wrecked(self) -> Verdict:
+        """The task's verdict after `Wrecked`."""
+        return self._instance.total([*self._verdicts, WRECKED])
+
     def verify(self) -> Verdict:
-        """A verifier that gives no verdict here, but does on an untouched sandbox, was broken by the agent."""
+        """A verifier that gives no verdict here, but does in a sandbox that the agent never touched, was broken
+        by the agent."""
+        if self._instance.epilogue and not self.last.running:
+            with suppress(ShellStartError):
+                self._shell.send(self._instance.epilogue, 10)
         try:
             return self._instance.verify()
-        except NoVerdict:
-            self.sandbox.require_alive()
-        with self._untouched() as untouched:
+        except NoVerdict as error:
+            trouble = error
+        solved = isinstance(trouble, Doubt) and self._task.has_solution
+        with self._control(len(self._verdicts), solved) as control:
             try:
-                untouched._instance.verify()
+                control._instance.verify()
             except NoVerdict as error:
-                raise SandboxError(f"the verifier gives no verdict even on an untouched sandbox: {error}") from None
-        return WRECKED
+                where = "after the reference solution" if solved else "on an untouched sandbox"
+                raise SandboxError(f"the verifier gives no verdict even {where}: {error}") from None
+        if isinstance(trouble, Doubt) and trouble.transient:
+            try:
+                return self._instance.verify()
+            except NoVerdict as error:
+                trouble = error
+        return trouble.verdict
 
     def close(self) -> None:
         self.sandbox.close()
-        self._shell.close()
+        for shell in self._shells.values():
+            shell.close()
+
+    def _enter(self, instance: Instance) -> None:
+        """A step keeps the shell of the one before, unless it is for another user."""
+        if instance.user not in self._shells:
+            shell = self._shells[instance.user] = Shell(self.sandbox, instance.user, self._max_output_chars)
+            self.last = shell.send(instance.prologue, 60) if instance.prologue else shell.outcome()
+        self._instance, self._shell = instance, self._shells[instance.user]
+        self.instruction, self.user = instance.instruction, instance.user
+        self.deadline = time.monotonic() + instance.seconds
+
+    def _advance(self) -> bool:
+        """A step that cannot begin here, but can elsewhere, is failed by the agent."""
+        assert self._instance.sequel
+        try:
+            self._enter(self._instance.sequel())
+        except (NoVerdict, SandboxError):
+            self._control(len(self._verdicts), solved=False).close()
+            self._verdicts.append(WRECKED)
+            return False
+        return True
+
+    def _control(self, step: int, solved: bool) -> Episode:
+        """A new episode at the start of a step, or at its end if `solved`. The reference does the steps before."""
+        self.sandbox.require_alive()
+        with ExitStack() as on_failure:
+            control = on_failure.enter_context(self._untouched())
+            try:
+                actions = iter(self._task.reference_actions() if self._task.has_solution and (step or solved) else ())
+                for index in range(step + solved):
+                    control.play(takewhile(lambda action: action != SUBMIT, actions))
+                    if index < step and control._instance.sequel:
+                        control._enter(control._instance.sequel())
+            except (NoVerdict, Wrecked, InputError) as error:
+                raise SandboxError(f"the task fails without the agent too: {error}") from None
+            on_failure.pop_all()
+        return control
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def patient_reference(task: Task, command_timeout: float, max_steps: int) -> list[str]:
+    """The reference's actions, with enough waits after each one that may outlast `command_timeout`."""
+    actions = task.reference_actions()
+    slow = [
+        action != SUBMIT and (task.converses or following == SUBMIT)
+        for action, following in zip(actions, [*actions[1:], SUBMIT], strict=True)
+    ]
+    waits = min(math.ceil(task.reference_seconds / command_timeout) - 1, (max_steps - len(actions) - 1) // sum(slow))
+    return [item for action, wait in zip(actions, slow, strict=True) for item in (action, *[""] * (waits * wait))]

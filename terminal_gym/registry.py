@@ -1,4 +1,4 @@
-"""Puts lineages into Gymnasium's registry. A spec carries all that another process needs."""
+"""Puts lineages and task folders into Gymnasium's registry. A spec carries all that another process needs."""
 
 from __future__ import annotations
 
@@ -39,30 +39,31 @@ def env_ids(lineage: str | None = None, generation: int | None = None, direction
 
 
 def register(path: str | os.PathLike[str]) -> list[str]:
-    """Register the lineage that `evolve` wrote to `path`, or each lineage in it, and return the IDs.
+    """Register the lineages that `evolve` wrote to `path`, or else the task folders under it, and return the IDs.
 
-    Registers nothing if a file is damaged, or if an ID is known with other content.
+    Registers nothing if a lineage's file is damaged, or if an ID is known with other content.
+    A task folder that cannot be read is left out, with a warning.
     """
-    from terminal_gym.tasks import lineage
-
     root = Path(path).expanduser().resolve()
-    directories = lineage_folders(root)
-    if not directories:
-        raise InputError(f"{root} holds no lineage; give the folder that `terminal-gym evolve --out` wrote")
-    found: dict[str, tuple[Record, Path]] = {}
-    for directory in directories:
-        for record in lineage.read_records(directory):
-            known = found.get(record.id) or (look_up(record.id) if record.id in gym.registry else None)
-            if known and known[0].digest != record.digest:
-                raise InputError(
-                    f"{record.id} in {directory} is already registered as another task, from {known[1]}; "
-                    "evolve it again with another --name"
-                )
-            found[record.id] = (record, directory)
-    for env_id, (record, directory) in found.items():
-        _add(env_id, _record=str(directory / f"{record.parts.step}.json"), _text=record.model_dump_json())
+    found = _lineages(root) or _task_folders(root)
+    if not found:
+        raise InputError(
+            f"{root} holds no lineage and no usable task; give the folder that `terminal-gym evolve --out` wrote, "
+            "or a folder of Harbor or Terminal-Bench tasks"
+        )
+    for env_id, kwargs in found.items():
+        if env_id in gym.registry:
+            _require_same(env_id, kwargs, gym.registry[env_id].kwargs)
+    for env_id, kwargs in found.items():
+        _add(env_id, **kwargs)
     os.environ[_INHERITED] = json.dumps(list(dict.fromkeys([*_inherited(), str(root)])))
     return sorted(found)
+
+
+def folder_of(env_id: str) -> Path | None:
+    """The task folder behind an ID, unless it has a record."""
+    folder = gym.registry[env_id].kwargs.get("_folder") if env_id in gym.registry else None
+    return Path(folder) if folder else None
 
 
 def lineage_folders(root: Path) -> list[Path]:
@@ -96,10 +97,54 @@ def install() -> None:
         _add(f"{NAMESPACE}/{path.parent.name}-{path.stem}", _record=f"{path.parent.name}/{path.name}")
     for root in filter(os.path.isdir, _inherited()):
         try:
-            register(root)
+            for env_id, kwargs in (_lineages(Path(root)) or _task_folders(Path(root), read=False)).items():
+                _add(env_id, **kwargs)
         except InputError as error:
             warnings.warn(f"a lineage that a parent process registered is left out: {error}", stacklevel=1)
     _improve_suggestions()
+
+
+def _lineages(root: Path) -> dict[str, dict[str, str]]:
+    from terminal_gym.tasks import lineage
+
+    found: dict[str, dict[str, str]] = {}
+    for directory in lineage_folders(root):
+        for record in lineage.read_records(directory):
+            kwargs = {"_record": str(directory / f"{record.parts.step}.json"), "_text": record.model_dump_json()}
+            if record.id in found:
+                _require_same(record.id, kwargs, found[record.id])
+            found[record.id] = kwargs
+    return found
+
+
+def _task_folders(root: Path, read: bool = True) -> dict[str, dict[str, str]]:
+    """Each is the seed of a lineage. A worker need not `read` what its parent process has."""
+    from terminal_gym.tasks import lineage
+    from terminal_gym.tasks.folders import collection
+
+    found = {}
+    for name, folder in collection.by_name(root).items():
+        if read and (problem := collection.problem(folder)):
+            warnings.warn(f"a task is left out: {problem}", stacklevel=3)
+            continue
+        digest = {"_digest": lineage.digest(None, lineage.folder_digest(folder))} if read else {}
+        found[str(EnvId(name, 0, "seed"))] = {"_folder": str(folder), **digest}
+    return found
+
+
+def _require_same(env_id: str, new: dict[str, str], known: dict[str, Any]) -> None:
+    from terminal_gym.tasks import lineage
+
+    def describe(kwargs: dict[str, Any]) -> tuple[str, Path]:
+        if folder := kwargs.get("_folder"):
+            return kwargs.get("_digest") or lineage.digest(None, lineage.folder_digest(Path(folder))), Path(folder)
+        record, directory = load(kwargs["_record"], kwargs.get("_text"))
+        return record.digest, directory
+
+    (digest, place), (known_digest, known_place) = describe(new), describe(known)
+    if digest != known_digest:
+        fix = "rename the folder" if "_folder" in new else "evolve it again with another --name"
+        raise InputError(f"{env_id} in {place} is already registered as another task, from {known_place}; {fix}")
 
 
 def _add(env_id: str, **kwargs: str) -> None:
@@ -113,7 +158,7 @@ def _inherited() -> list[str]:
 
 
 def _known() -> list[EnvId]:
-    return [parse_id(name) for name, spec in gym.registry.items() if "_record" in spec.kwargs]
+    return [parse_id(name) for name, spec in gym.registry.items() if spec.kwargs.keys() & {"_record", "_folder"}]
 
 
 def _unknown(env_id: str) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from terminal_gym.sandbox.recipe import exclusive
+from terminal_gym.sandbox.cache import exclusive
 from terminal_gym.tasks.genome import Genome, Pair
 
 ROOT = Path(__file__).parents[1]
@@ -71,7 +71,7 @@ def kill_from_outside(sandbox):
         os.kill(sandbox._namespace.pid, 9)
         sandbox._namespace._janitor.wait()
     else:
-        sandbox._api.kill(sandbox._id)
+        sandbox._api.kill(sandbox.id)
 
 
 class TaskFolders:

@@ -8,7 +8,7 @@ from terminal_gym import InputError, SandboxError
 from terminal_gym.sandbox.base import home
 from terminal_gym.sandbox.local import identity
 from terminal_gym.sandbox.recipe import replace_base
-from terminal_gym.tasks.folder import FolderTask
+from terminal_gym.tasks.folders.task import FolderTask
 
 OFFLINE = '[environment]\nnetwork_mode = "no-network"\n'
 

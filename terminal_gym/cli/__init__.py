@@ -8,7 +8,7 @@ import warnings
 
 import typer
 
-from terminal_gym.cli import browse, check, doctor, evolve, play
+from terminal_gym.cli import browse, check, doctor, evolve, export, images, play
 from terminal_gym.cli.output import complain
 from terminal_gym.errors import TerminalGymError
 
@@ -27,6 +27,8 @@ app.command()(browse.show)
 app.command()(play.play)
 app.command()(check.check)
 app.command()(evolve.evolve)
+app.command()(export.export)
+app.add_typer(images.app, name="images")
 
 
 def main() -> None:

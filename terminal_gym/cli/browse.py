@@ -2,47 +2,61 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from terminal_gym import registry
 from terminal_gym.cli import targets
-from terminal_gym.cli.output import COLOURS, DIRECTIONS, out, plain, print_json, print_table
+from terminal_gym.cli.output import COLOURS, DIRECTIONS, complain, out, plain, print_json, print_table
 from terminal_gym.cli.targets import JsonOption, RegisterOption
 from terminal_gym.errors import InputError
 from terminal_gym.ids import parse_id
-from terminal_gym.tasks.difficulty import sequence
+from terminal_gym.tasks.difficulty import difficulty, sequence
+from terminal_gym.tasks.folders import collection
 from terminal_gym.tasks.lineage import Record
 
 
 def list_tasks(
-    lineage: Annotated[str | None, typer.Argument(help="A lineage's name, or a folder that evolve wrote.")] = None,
+    lineage: Annotated[
+        str | None, typer.Argument(help="A lineage's name, or a folder of lineages or of tasks.")
+    ] = None,
     register: RegisterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the tasks of every lineage, or of one."""
     targets.register_all(register)
-    ids = registry.env_ids() if lineage is None else targets.expand(lineage)
-    known = registry.env_ids()  # expanding a folder has registered it
-    if not set(ids) <= set(known):
+    known = registry.env_ids()
+    ids = known if lineage is None else registry.env_ids(lineage=lineage)
+    if not ids and lineage and os.path.isdir(lineage):
+        ids = registry.register(lineage)
+    if not ids:
         names = ", ".join(sorted({parse_id(env_id).lineage for env_id in known}))
         raise InputError(f"there is no lineage {lineage!r:.200}; give one of {names}, or a folder that evolve wrote")
-    records = [registry.look_up(env_id)[0] for env_id in ids]
+    entries = [_entry(env_id) for env_id in ids]
     if as_json:
-        print_json([describe(record) for record in records])
+        print_json(entries)
         return
     rows = (
         (
-            plain(record.id, DIRECTIONS.get(record.parts.direction, "")),
-            len(sequence(record.genome)),
-            f"{record.difficulty:5.2f}",
-            record.change,
+            plain(entry["id"], DIRECTIONS.get(entry["direction"], "")),
+            entry["pairs"],
+            f"{entry['difficulty']:5.2f}",
+            entry.get("change", entry.get("path")),
         )
-        for record in records
+        for entry in entries
     )
     print_table(("ID", "pairs", "D_T", "change"), rows)
+
+
+def _entry(env_id: str) -> dict[str, Any]:
+    if folder := registry.folder_of(env_id):
+        about = {"pairs": len(sequence(None)), "difficulty": difficulty(None), "path": str(folder)}
+        return {"id": env_id, **asdict(parse_id(env_id)), **about}
+    record = registry.look_up(env_id)[0]
+    return describe(record) | {"pairs": len(sequence(record.genome))}
 
 
 def show(
@@ -52,7 +66,9 @@ def show(
 ) -> None:
     """Show a task's instruction, sequence, difficulty and gates."""
     targets.register_all(register)
-    target = targets.load(task)
+    target = targets.load(task, collection.READING)
+    for warning in target.warnings:
+        complain(warning, "warning")
     candidate, record = target.candidate, target.record
     steps, instruction = sequence(candidate.genome), candidate.task.instruction
     if as_json:

@@ -2,52 +2,149 @@
 
 from __future__ import annotations
 
+import os
+import sys
+import time
+from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.text import Text
 
 from terminal_gym.cli import targets
-from terminal_gym.cli.output import COLOURS, complain, gate_summary, out, plain, print_json, progress
-from terminal_gym.cli.targets import Backend, BackendOption, JsonOption, RegisterOption
+from terminal_gym.cli.journal import Entry, Journal, fingerprint
+from terminal_gym.cli.output import COLOURS, complain, gate_summary, out, plain, print_json, print_table, progress
+from terminal_gym.cli.targets import (
+    AllowEnvOption,
+    Backend,
+    BackendOption,
+    JsonOption,
+    NoNetworkOption,
+    RegisterOption,
+    TargetsArgument,
+)
 from terminal_gym.errors import TerminalGymError
-from terminal_gym.evolve.gates import failures, run_gates
+from terminal_gym.evolve.gates import WORKERS, each_gate, failures
+from terminal_gym.sandbox import backends
+from terminal_gym.tasks.folders.policy import Policy
 from terminal_gym.tasks.lineage import GateResult
 
-_EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
+_COLUMNS = ("oracle", "no-op", "stable")
 
 
 def check(
-    names: Annotated[
-        list[str],
-        typer.Argument(metavar="TARGET...", help="IDs, lineages, task folders, folders of tasks or genome files."),
-    ],
+    names: TargetsArgument,
+    journal: Annotated[
+        Path | None,
+        typer.Option("--out", metavar="FILE", help="Add each result to this JSONL file, and skip those it has."),
+    ] = None,
+    jobs: Annotated[int, typer.Option("--jobs", "-j", min=1, max=256, help="Tasks at a time.")] = WORKERS,
     backend: BackendOption = Backend.AUTO,
+    no_network: NoNetworkOption = False,
+    allow_env: AllowEnvOption = None,
     register: RegisterOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Run the gates on tasks. Exits 1 if one fails a gate, and 2 if one could not be checked."""
+    """Run the gates on tasks. Exits 1 unless all pass, and 2 if one that you named could not be checked."""
     targets.register_all(register)
-    report = []
-    with progress(not as_json) as tell:
-        for name in [task for given in names for task in targets.expand(given)]:
-            try:
-                gates, error = _gates(name, backend, tell), ""
-            except TerminalGymError as cause:
-                gates, error = [], str(cause)
-                complain(f"{name}: {error}" if name not in error else error)
-            status = "error" if error else "fail" if failures(gates) else "pass"
-            report.append({"target": name, "status": status, "error": error, "gates": [dict(gate) for gate in gates]})
-            if not as_json:
-                out.print(Text(f"{status:5}", COLOURS[status]), plain(name), gate_summary(gates))
-                if status == "fail":
-                    out.print(plain(f"      {failures(gates)}"))
+    tasks = list(dict.fromkeys(task for given in names for task in targets.expand(given)))
+    with closing(Journal(journal)) as earlier, progress(not as_json) as tell:
+        checker = _Checker(earlier, backend, targets.policy(no_network, allow_env), max(jobs // len(tasks), 1), tell)
+        entries = _in_parallel(checker, tasks, jobs, as_json)
     if as_json:
-        print_json(report)
-    raise typer.Exit(max(_EXIT_CODES[str(entry["status"])] for entry in report))
+        print_json([entry.model_dump(mode="json", by_alias=True) for entry in entries])
+    elif len(entries) > 1:
+        _print_summary(entries)
+    named = any(entry.status == "error" and entry.target in names for entry in entries)
+    raise typer.Exit(2 if named else any(entry.status != "pass" for entry in entries))
 
 
-def _gates(name: str, backend: str, tell: Callable[[str], None]) -> list[GateResult]:
-    target = targets.load(name)
-    return run_gates(target.candidate, target.parent, backend, lambda gate: tell(f"{name}: {gate}"))
+@dataclass(frozen=True)
+class _Checker:
+    journal: Journal
+    backend: str
+    policy: Policy
+    workers: int
+    tell: Callable[[str], None]
+
+    def __call__(self, name: str) -> Entry:
+        stages, gates, warnings, key, error = ["load"], list[GateResult](), [], "", ""
+        started = time.monotonic()
+
+        def reach(stage: str) -> None:
+            stages.append(stage)
+            self.tell(f"{name}: {stage}")
+
+        try:
+            target = targets.load(name, self.policy)
+            warnings, key = target.warnings, fingerprint(target, self.backend, self.policy)
+            if found := self.journal.find(key):
+                return found.model_copy(update={"target": name})
+            reach("backend")
+            backend = backends.choose(self.backend, target.candidate.task.spec)
+            reach("build")
+            backends.build(backend, target.candidate.task.spec)
+            gates.extend(each_gate(target.candidate, target.parent, backend, reach, self.workers))
+        except Exception as cause:  # whatever it is, the rest of a collection goes on
+            error = str(cause) if isinstance(cause, TerminalGymError | OSError) else repr(cause)
+        results = {gate.gate: gate.status for gate in gates} | ({stages[-1]: "error"} if error else {})
+        entry = Entry.model_validate(
+            {column: results.get(column, "n/a") for column in _COLUMNS}
+            | {"target": name, "status": "error" if error else "fail" if failures(gates) else "pass", "key": key}
+            | {"cause": f"{stages[-1]}: {error}" if error else failures(gates), "error": error, "gates": gates}
+            | {"warnings": warnings, "seconds": round(time.monotonic() - started, 1)}
+        )
+        self.journal.add(entry)
+        return entry
+
+
+def _in_parallel(checker: _Checker, tasks: list[str], jobs: int, quiet: bool) -> list[Entry]:
+    """Tell of each as it ends, and return them in order."""
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        futures = [pool.submit(checker, task) for task in tasks]
+        for count, future in enumerate(as_completed(futures), 1):
+            _announce(future.result(), f"{count}/{len(tasks)} " * (len(tasks) > 1), quiet)
+    except KeyboardInterrupt:
+        # Threads cannot be interrupted, and every sandbox ends with this process.
+        out.show_cursor()
+        complain("interrupted" + f"; the same command resumes from {checker.journal.path}" * bool(checker.journal.path))
+        sys.stdout.flush()
+        os._exit(130)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    return [future.result() for future in futures]
+
+
+def _announce(entry: Entry, count: str, quiet: bool) -> None:
+    if not quiet:
+        status = Text.assemble((count, "dim"), (f"{entry.status:5}", COLOURS[entry.status]))
+        out.print(status, plain(entry.target), gate_summary(entry.gates))
+        if entry.status == "fail":
+            out.print(plain(f"      {entry.cause}"))
+    if entry.error:
+        complain(entry.error if entry.target in entry.error else f"{entry.target}: {entry.error}")
+    for warning in entry.warnings:
+        complain(warning, "warning")
+
+
+def _print_summary(entries: list[Entry]) -> None:
+    rows = (
+        (
+            entry.target,
+            *(plain(result, COLOURS[result]) for result in (entry.oracle, entry.no_op, entry.stable)),
+            f"{entry.seconds:7.1f}",
+            "canary" * any("canary" in warning for warning in entry.warnings),
+            entry.cause.partition("\n")[0][:160],
+        )
+        for entry in entries
+    )
+    out.print()
+    print_table(("task", *_COLUMNS, "seconds", "", "cause"), rows)
+    counts = Counter(entry.status for entry in entries)
+    out.print(f"\n{counts['pass']} passed, {counts['fail']} failed, {counts['error']} could not be checked")

@@ -54,10 +54,10 @@ def _examine(backend: str, build: bool) -> Iterator[tuple[str, bool, str]]:
     if problem := backends.problem(backend, _SMALL):
         yield "available", False, problem
         return
-    from terminal_gym.sandbox.docker import engine
+    from terminal_gym.sandbox.docker import images
 
     try:
-        if backend == "docker" and not build and not engine.has_image(engine.base_recipe().tag):
+        if backend == "docker" and not build and not images.exists(images.base_recipe().tag):
             yield (
                 "available",
                 True,
@@ -125,10 +125,11 @@ def _local() -> Iterator[tuple[str, bool, str]]:
 
 
 def _docker() -> Iterator[tuple[str, bool, str]]:
-    from terminal_gym.sandbox.docker import engine
+    from terminal_gym.sandbox.docker import compose, engine
 
     with closing(engine.connect()) as api, engine.translated("ask Docker about itself"):
         network, info = engine.network(api), api.info()
     shared = "tasks with network access share the host's; set TERMINAL_GYM_DOCKER_NETWORK"
     yield "own network", network != "host", shared if network == "host" else network
+    yield "Compose tasks", not compose.problem(), compose.problem() or ""
     yield "runtime", True, os.environ.get("TERMINAL_GYM_DOCKER_RUNTIME") or info["DefaultRuntime"]

@@ -12,7 +12,7 @@ from terminal_gym import registry
 from terminal_gym.cli import targets
 from terminal_gym.cli.browse import describe
 from terminal_gym.cli.output import DIRECTIONS, complain, gate_summary, out, plain, print_json, progress
-from terminal_gym.cli.targets import Backend, BackendOption, JsonOption, RegisterOption
+from terminal_gym.cli.targets import AllowEnvOption, Backend, BackendOption, JsonOption, NoNetworkOption, RegisterOption
 from terminal_gym.errors import InputError
 from terminal_gym.evolve import store
 from terminal_gym.evolve.base import Direction, Effort
@@ -35,6 +35,8 @@ def evolve(
     ] = None,
     model: Annotated[str | None, typer.Option(help="Evolve with a model. Not in this version.")] = None,
     backend: BackendOption = Backend.AUTO,
+    no_network: NoNetworkOption = False,
+    allow_env: AllowEnvOption = None,
     register: RegisterOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -42,7 +44,9 @@ def evolve(
     if model is not None:
         raise InputError("this version has no model evolver; leave --model out to use the composer")
     targets.register_all(register)
-    target = targets.load(task)
+    target = targets.load(task, targets.policy(no_network, allow_env))
+    for warning in target.warnings:
+        complain(warning, "warning")
     modules = tuple(sorted(set(library or ())))
     options = store.Options(seed=seed, effort=effort, direction=direction, siblings=siblings, libraries=modules)
     parent_name = target.record.parts.lineage if target.record else target.name
@@ -71,7 +75,7 @@ def evolve(
 def _require_free_name(header: store.Header) -> None:
     """A known lineage may be grown again, but its IDs may not come to mean other tasks."""
     for env_id in registry.env_ids(lineage=header.name, generation=0):
-        directory = registry.look_up(env_id)[1]
+        directory = registry.folder_of(env_id) or registry.look_up(env_id)[1]
         try:
             store.existing_records(directory, header)
         except InputError:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from rich.console import Console
 from rich.table import Table
@@ -51,9 +52,24 @@ def gate_summary(gates: Iterable[GateResult]) -> Text:
 
 @contextmanager
 def progress(wanted: bool) -> Iterator[Callable[[str], None]]:
-    """A spinner, in a terminal. Lines printed to `out` meanwhile appear above it."""
-    if wanted and out.is_terminal:
-        with out.status("starting") as status:
-            yield lambda message: status.update(plain(message))
-    else:
-        yield lambda _: None
+    """In a terminal, a spinner that also follows builds; lines printed to `out` meanwhile appear above it.
+
+    Elsewhere, a line on stderr for each build.
+    """
+    logger = logging.getLogger("terminal_gym")
+    with ExitStack() as stack:
+        status = stack.enter_context(out.status("starting")) if wanted and out.is_terminal else None
+        handler = _Relay(lambda message: status.update(plain(message)) if status else err.print(plain(message, "dim")))
+        logger.setLevel(logging.DEBUG if status else logging.INFO)
+        logger.addHandler(handler)
+        stack.callback(logger.removeHandler, handler)
+        yield handler.tell if status else lambda _: None
+
+
+class _Relay(logging.Handler):
+    def __init__(self, tell: Callable[[str], None]) -> None:
+        super().__init__()
+        self.tell = tell
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.tell(record.getMessage())

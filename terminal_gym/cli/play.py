@@ -14,8 +14,8 @@ import typer
 
 from terminal_gym.cli import targets
 from terminal_gym.cli.output import COLOURS, out, plain
-from terminal_gym.cli.targets import Backend, BackendOption, RegisterOption, SeedOption
-from terminal_gym.episode import WRECKED, Episode, Wrecked
+from terminal_gym.cli.targets import AllowEnvOption, Backend, BackendOption, NoNetworkOption, RegisterOption, SeedOption
+from terminal_gym.episode import Episode, Wrecked
 from terminal_gym.sandbox.base import Terminal
 from terminal_gym.shell.wire import Wire
 from terminal_gym.tasks.base import SUBMIT
@@ -29,24 +29,28 @@ def play(
     task: Annotated[str, typer.Argument(metavar="ID", help=targets.ONE_TASK)],
     seed: SeedOption = 0,
     backend: BackendOption = Backend.AUTO,
+    no_network: NoNetworkOption = False,
+    allow_env: AllowEnvOption = None,
     register: RegisterOption = None,
 ) -> None:
     """Solve a task by hand; `submit` or `exit` grades it. From a pipe, each line is one action."""
     targets.register_all(register)
-    chosen = targets.load(task).candidate.task
+    chosen = targets.load(task, targets.policy(no_network, allow_env)).candidate.task
     with Episode(chosen, seed, backend) as episode:
-        out.print(plain(episode.instruction.strip()), soft_wrap=not out.is_terminal)
-        out.print(plain(f"\nType `{SUBMIT}` when you are done.\n", "dim"))
-        try:
-            if sys.stdin.isatty():
-                argv, env = ["bash", "-c", _BASH, "bash", episode.sandbox.workdir], {"TERM": "xterm-256color"}
-                with closing(episode.sandbox.spawn(argv, user=chosen.user, env=env)) as terminal:
-                    _attach(terminal)
-            else:
-                _read_actions(episode)
-            verdict = episode.verify()
-        except Wrecked:
-            verdict = WRECKED
+        verdict = None
+        while verdict is None:
+            out.print(plain(episode.instruction.strip()), soft_wrap=not out.is_terminal)
+            out.print(plain(f"\nType `{SUBMIT}` when you are done.\n", "dim"))
+            try:
+                if sys.stdin.isatty():
+                    argv, env = ["bash", "-c", _BASH, "bash", episode.sandbox.workdir], {"TERM": "xterm-256color"}
+                    with closing(episode.sandbox.spawn(argv, user=episode.user, env=env)) as terminal:
+                        _attach(terminal)
+                else:
+                    _read_actions(episode)
+                verdict = episode.submit()
+            except Wrecked:
+                verdict = episode.wrecked()
     out.print()
     for name, passed in verdict.checks.items():
         status = "pass" if passed else "fail"

@@ -13,8 +13,10 @@ import typer
 from terminal_gym import registry
 from terminal_gym.errors import InputError
 from terminal_gym.evolve.base import Candidate
-from terminal_gym.ids import NAMESPACE
-from terminal_gym.tasks.folder import FolderTask
+from terminal_gym.ids import NAMESPACE, parse_id
+from terminal_gym.tasks.folders import collection
+from terminal_gym.tasks.folders.policy import Policy
+from terminal_gym.tasks.folders.task import FolderTask
 from terminal_gym.tasks.genome import Genome
 from terminal_gym.tasks.lineage import Record
 from terminal_gym.tasks.reading import read_text, validate
@@ -30,12 +32,20 @@ BackendOption = Annotated[Backend, typer.Option(help="The sandbox: auto is local
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RegisterOption = Annotated[
     list[Path] | None,
-    typer.Option("--register", metavar="DIR", help="Also know the lineages in this folder."),
+    typer.Option("--register", metavar="DIR", help="Also know the lineages or tasks in this folder."),
 ]
 SeedOption = Annotated[int, typer.Option(min=0, help="The reset seed, which draws the task's data.")]
+NoNetworkOption = Annotated[bool, typer.Option("--no-network", help="Switch the task's network off, whatever it says.")]
+AllowEnvOption = Annotated[
+    list[str] | None,
+    typer.Option("--allow-env", metavar="NAME", help="Let a task that asks for this variable of the host's have it."),
+]
+TargetsArgument = Annotated[
+    list[str],
+    typer.Argument(metavar="TARGET...", help="IDs, lineages, task folders, folders of tasks or genome files."),
+]
 
 ONE_TASK = "An ID, a lineage's name (for its seed), a task folder or a genome file."
-_TASK_FILES = ("task.toml", "task.yaml", "instruction.md")
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,16 @@ class Target:
 
     @property
     def parent(self) -> Candidate | None:
-        return load(self.record.parent).candidate if self.record and self.record.parent else None
+        folder = self.candidate.folder
+        return (
+            load(self.record.parent, folder.policy if folder else None).candidate
+            if self.record and self.record.parent
+            else None
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        return collection.warnings(self.candidate.folder) if self.candidate.folder else []
 
 
 def register_all(folders: list[Path] | None) -> None:
@@ -54,27 +73,31 @@ def register_all(folders: list[Path] | None) -> None:
         registry.register(folder)
 
 
+def policy(no_network: bool, allow_env: list[str] | None) -> Policy:
+    return Policy(not no_network, frozenset(allow_env or ()))
+
+
 def expand(text: str) -> list[str]:
     """The tasks in a lineage or in a folder of tasks. Anything else stands for itself."""
     if ids := registry.env_ids(lineage=text):
         return ids
     path = Path(text)
-    if not os.path.isdir(text) or _is_task(path):
+    if not os.path.isdir(text) or collection.is_task(path):
         return [text]
     if registry.lineage_folders(path):
         return registry.register(path)
-    return [str(child) for child in sorted(path.iterdir()) if _is_task(child)] or [text]
+    return [str(folder) for folder in collection.tasks_under(path)] or [text]
 
 
-def load(text: str) -> Target:
+def load(text: str, policy: Policy | None = None) -> Target:
     """One task, with its record if it has one."""
     path = Path(text)
     if seeds := registry.env_ids(lineage=text, generation=0):
         text = seeds[0]
     elif os.path.isdir(text):
-        if not _is_task(path) and registry.lineage_folders(path):
+        if not collection.is_task(path) and registry.lineage_folders(path):
             raise InputError(f"{path} holds a lineage; name one of its IDs, with --register {path}")
-        return Target(path.resolve().name, Candidate(None, FolderTask(path)))
+        return Target(path.resolve().name, Candidate(None, FolderTask(path, policy)))
     elif os.path.isfile(text):
         genome = validate(Genome, read_text(path), f"{path} is not a genome", "docs/skills.md shows one")
         genome.require_fit()
@@ -82,9 +105,7 @@ def load(text: str) -> Target:
     name = text.removeprefix("terminal_gym:").removeprefix(f"{NAMESPACE}/")
     if "/" in name or not name:
         raise InputError(f"{text[:200]!r} is neither an ID nor an existing file or folder; check the path")
+    if folder := registry.folder_of(f"{NAMESPACE}/{name}"):
+        return Target(parse_id(f"{NAMESPACE}/{name}").lineage, Candidate(None, FolderTask(folder, policy)))
     record, directory = registry.look_up(f"{NAMESPACE}/{name}")
-    return Target(record.id, Candidate.of(record.task(directory)), record)
-
-
-def _is_task(path: Path) -> bool:
-    return any((path / name).exists() for name in _TASK_FILES)
+    return Target(record.id, Candidate.of(record.task(directory, policy)), record)

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from terminal_gym.tasks import difficulty, lineage
 from terminal_gym.tasks.composed import ComposedTask
-from terminal_gym.tasks.folder import FolderTask
+from terminal_gym.tasks.folders.task import FolderTask
 from terminal_gym.tasks.genome import Genome
 from terminal_gym.tasks.rng import Rng
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
-from terminal_gym.episode import WRECKED, Episode, Wrecked
+from terminal_gym.episode import Episode, Wrecked
 from terminal_gym.evolve.base import Candidate
 from terminal_gym.tasks.base import Verdict
 from terminal_gym.tasks.composed import ComposedTask, passed_stages
@@ -19,7 +19,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _OTHER_SEEDS = (1, 2)
-_WORKERS = min(os.cpu_count() or 1, 8)
+WORKERS = min(os.cpu_count() or 1, 8)
 
 
 class _NotApplicable(Exception):
@@ -33,18 +33,31 @@ def run_gates(
     on_gate: Callable[[str], None] = lambda _: None,
     stop_early: bool = False,
 ) -> list[GateResult]:
-    """Cheap gates come first. Raises `SandboxError` on a fault, which is neither a pass nor a failure."""
-    gates, results = _Gates(candidate, parent, backend), []
+    """Raises `SandboxError` on a fault, which is neither a pass nor a failure."""
+    results = []
+    for result in each_gate(candidate, parent, backend, on_gate):
+        results.append(result)
+        if stop_early and result.status == "fail":
+            break
+    return results
+
+
+def each_gate(
+    candidate: Candidate,
+    parent: Candidate | None,
+    backend: str,
+    on_gate: Callable[[str], None],
+    workers: int = WORKERS,
+) -> Iterator[GateResult]:
+    """Cheap gates come first."""
+    gates = _Gates(candidate, parent, backend, workers)
     for name in ("harder", "oracle", "no-op", "changed", "necessary", "careful", "fresh", "stable"):
         on_gate(name)
         try:
             objection = getattr(gates, name.replace("-", "_"))()
-            results.append(GateResult(gate=name, status="fail" if objection else "pass", detail=objection or ""))
+            yield GateResult(gate=name, status="fail" if objection else "pass", detail=objection or "")
         except _NotApplicable as reason:
-            results.append(GateResult(gate=name, status="n/a", detail=str(reason)))
-        if stop_early and results[-1].status == "fail":
-            break
-    return results
+            yield GateResult(gate=name, status="n/a", detail=str(reason))
 
 
 def failures(results: Iterable[GateResult]) -> str:
@@ -54,9 +67,9 @@ def failures(results: Iterable[GateResult]) -> str:
 class _Gates:
     """Each gate returns its objection, or None."""
 
-    def __init__(self, candidate: Candidate, parent: Candidate | None, backend: str) -> None:
+    def __init__(self, candidate: Candidate, parent: Candidate | None, backend: str, workers: int) -> None:
         self._candidate, self._task, self._backend = candidate, candidate.task, backend
-        self._optional_parent = parent
+        self._optional_parent, self._workers = parent, workers
 
     def harder(self) -> str | None:
         before, after = self._parent.difficulty, self._candidate.difficulty
@@ -86,7 +99,7 @@ class _Gates:
             passed = passed_stages(self._play(chain(*others))[0]).intersection(affected)
             return f"{min(passed)} passes without the work of {names[index]}" if passed else None
 
-        return _first(_in_parallel(without, range(len(names))))
+        return _first(self._in_parallel(without, range(len(names))))
 
     def careful(self) -> str | None:
         stages, shortcuts = self._composed.stage_actions(), list(self._composed.shortcuts())
@@ -99,7 +112,7 @@ class _Gates:
             passed = stage in passed_stages(self._play(chain(*before, actions))[0])
             return f"{stage} passes though `{overlooked}` is overlooked" if passed else None
 
-        return _first(_in_parallel(attempt, shortcuts))
+        return _first(self._in_parallel(attempt, shortcuts))
 
     def fresh(self) -> str | None:
         task = self._composed
@@ -117,17 +130,18 @@ class _Gates:
                 return passed_stages(episode.verify())
 
         # Two seeds can share an answer by chance, so only a stage that passes on both is memorisable.
-        memorised = set.intersection(*_in_parallel(replay, _OTHER_SEEDS))
+        memorised = set.intersection(*self._in_parallel(replay, _OTHER_SEEDS))
         return f"the files that solve {min(memorised)} at one seed solve it at others" if memorised else None
 
     def stable(self) -> str | None:
         if self._first_run:
             raise _NotApplicable("the oracle fails")
-        return _first(_in_parallel(self._solve, (0, *_OTHER_SEEDS)))
+        seeds = (0, *_OTHER_SEEDS) if self._candidate.genome else (0, 0)  # a folder's data has no seed
+        return _first(self._in_parallel(self._solve, seeds))
 
     @cached_property
     def _first_run(self) -> str | None:
-        return self._solve(0)
+        return self._solve(0) if self._task.has_solution else "the task has no solution; add solution/solve.sh"
 
     @property
     def _parent(self) -> Candidate:
@@ -154,16 +168,15 @@ class _Gates:
             try:
                 complaint = episode.play(actions)
             except Wrecked:
-                return WRECKED, ""
-            return episode.verify(), complaint
+                return episode.wrecked(), ""
+            return episode.finish(), complaint
 
-
-def _in_parallel(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
-    pool = ThreadPoolExecutor(_WORKERS)
-    try:
-        return list(pool.map(function, items))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    def _in_parallel(self, function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+        pool = ThreadPoolExecutor(self._workers)
+        try:
+            return list(pool.map(function, items))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _first(objections: Iterable[str | None]) -> str | None:

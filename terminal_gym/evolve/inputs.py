@@ -9,9 +9,8 @@ from collections.abc import Iterable
 
 from terminal_gym.episode import Episode
 from terminal_gym.errors import InputError
-from terminal_gym.sandbox import files
 from terminal_gym.sandbox.backends import open_sandbox
-from terminal_gym.tasks.folder import FolderTask
+from terminal_gym.tasks.folders.task import FolderTask
 from terminal_gym.tasks.graft import MAX_INPUT
 
 _PATH = re.compile(r"[\w./-]*[./][\w./-]*\w")
@@ -21,6 +20,8 @@ _MAX_MENTIONS, _MAX_TRIALS = 400, 6
 
 def find_input(task: FolderTask, backend: str) -> str:
     """A file that the solution leaves unchanged, and fails without. Both are tried, not guessed."""
+    if len(task.steps) > 1:
+        raise InputError(f"{task.path} has several steps, and only a model can evolve such a task (--model)")
     with Episode(task, 0, backend) as episode:
         before = {path: episode.sandbox.read(path, MAX_INPUT) for path in _candidates(task, episode)}
         episode.play(task.reference_actions())
@@ -38,15 +39,15 @@ def find_input(task: FolderTask, backend: str) -> str:
 
 
 def missing_tools(task: FolderTask, backend: str, tools: Iterable[str]) -> set[str]:
-    with open_sandbox(backend, task.spec) as sandbox:
+    with open_sandbox(backend, task.spec.alone(network=False)) as sandbox:
         script = f'for tool in {shlex.join(sorted(tools))}; do command -v "$tool" >/dev/null || echo "$tool"; done'
-        return set(sandbox.require(script, "look for tools in the image", user=task.user).split())
+        return set(sandbox.require(script, "look for tools in the image", user=task.steps[0].user).split())
 
 
 def _candidates(task: FolderTask, episode: Episode) -> list[str]:
     """Files at or under the paths that the task mentions, then those in the working directory."""
-    solution = (path.read_bytes()[: 1 << 18] for path in files.walk(task.path / "solution") if path.is_file())
-    text = b"\n".join(solution).decode(errors="replace") + task.instruction
+    solution = task.steps[0].solution
+    text = "\n".join([*solution.files.texts.values(), *solution.actions] if solution else ()) + task.instruction
     workdir = episode.sandbox.workdir
     mentioned = (posixpath.normpath(posixpath.join(workdir, word)) for word in _PATH.findall(text))
     paths = [path for path in dict.fromkeys(mentioned) if not _SYSTEM.match(path)][:_MAX_MENTIONS]

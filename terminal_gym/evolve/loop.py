@@ -76,7 +76,7 @@ class Evolution:
         self._prepare_evolver()
         options, sibling = self.header.options, len(elders) + 1
         parent, rng = (
-            Candidate.of(parent_record.task(self.out)),
+            Candidate.of(parent_record.task(self.out, self.seed.folder.policy if self.seed.folder else None)),
             Rng("evolve", options.seed, generation, sibling),
         )
         tried, rejected = {elder.digest for elder in elders}, []
@@ -119,6 +119,7 @@ class Evolution:
             digest=candidate.digest,
             difficulty=candidate.difficulty,
             gates=tuple(gates),
+            canaries=candidate.folder.canaries if candidate.folder else (),
         )
 
     def _save(self, record: Record) -> Record:

@@ -38,8 +38,8 @@ def _units(candidate: Candidate) -> tuple[Units, Units]:
     verifier: Units = {}
     if candidate.folder:
         for name, fingerprint in fingerprints(candidate.folder.path).items():
-            if name.startswith(("environment/", "tests/")):
-                (verifier if name.startswith("tests/") else environment)[name] = fingerprint
+            if not name.startswith(("solution", "task.", "instruction.md")):
+                (verifier if name.startswith(("tests/", "run-tests.sh")) else environment)[name] = fingerprint
     if isinstance(task, ComposedTask):
         drawn, given = task.draw(0)
         layouts = [stage.layout for stage in drawn]

@@ -19,9 +19,11 @@ def problem(backend: str, spec: Spec) -> str | None:
         from terminal_gym.sandbox.local import support
 
         return support.problem(spec)
-    from terminal_gym.sandbox.docker import engine
+    from terminal_gym.sandbox.docker import compose, engine
 
-    return engine.problem()
+    if spec.switches_network:
+        return "this task's network mode changes between phases; use backend='local', or pass network=False"
+    return engine.problem() or (compose.problem() if spec.project else None)
 
 
 def choose(backend: str, spec: Spec) -> str:
@@ -34,6 +36,18 @@ def choose(backend: str, spec: Spec) -> str:
             return name
         problems.append(f"\n  {name}: {reason}")
     raise SandboxError(f"no sandbox is available.{''.join(problems)}\n`terminal-gym doctor` tells more.")
+
+
+def build(backend: str, spec: Spec) -> None:
+    """Have the image ready, so that no later start waits for it or fails on it."""
+    if spec.image and backend == "local":
+        from terminal_gym.sandbox.local import images
+
+        images.ensure(spec.image)
+    elif spec.image:
+        from terminal_gym.sandbox.docker import images as docker_images
+
+        docker_images.ensure(spec.image)
 
 
 def open_sandbox(backend: str, spec: Spec) -> Sandbox:

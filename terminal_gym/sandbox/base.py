@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, Protocol, Self
+from typing import Any, Literal, Protocol, Self
 
 from terminal_gym.errors import SandboxError
 from terminal_gym.sandbox import files
@@ -33,14 +32,14 @@ INIT_PRELUDE = "trap '' CHLD; exec >/dev/null"
 #: The programs that composed tasks may rely on.
 TOOLS = ("awk", "bash", "git", "gzip", "jq", "less", "make", "ps", "python3", "sqlite3", "tar", "vi")
 
+#: A verifier gets this one besides, so that the kernel lets no agent's process trace it or use its files in /proc.
+VERIFIER_CAPABILITY = "lease"
+
+#: The folders that `Sandbox.grading_view` is about: the tests, what they report, and the tools they run with.
+TESTS, REPORTS, KIT = "/tests", "/logs/verifier", "/.verifier"
+
 MAX_OUTPUT = 1 << 20
 _MAX_LINKS = 16
-
-
-def home() -> Path:
-    """The folder for cached images and scratch space."""
-    cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
-    return Path(os.environ.get("TERMINAL_GYM_HOME") or Path(cache, "terminal-gym")).expanduser().resolve()
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,22 @@ class Limits:
     memory_mb: int = 2048
     processes: int = 512
     disk_mb: int = 256
+    cpus: float | None = None
+
+
+@dataclass(frozen=True)
+class Project:
+    """Compose services, vetted and with their variables filled in. The sandbox takes the place of `main`.
+
+    No service names an image: `images` has all but that of `main`. `seeds` fills volumes with the task's folders.
+    """
+
+    main: str
+    services: Mapping[str, Mapping[str, Any]]
+    images: Mapping[str, Recipe]
+    networks: Mapping[str, Mapping[str, Any]]
+    volumes: Mapping[str, Mapping[str, Any]]
+    seeds: Mapping[str, Path]
 
 
 @dataclass(frozen=True)
@@ -60,6 +75,14 @@ class Spec:
     env: Mapping[str, str] = field(default_factory=dict)
     workdir: str | None = None
     tools: tuple[str, ...] = ()
+    project: Project | None = None
+
+    #: Whether `set_network` will be called.
+    switches_network: bool = False
+
+    def alone(self, network: bool) -> Spec:
+        """The same sandbox, without the services around it."""
+        return replace(self, network=network, project=None, switches_network=False)
 
 
 @dataclass(frozen=True)
@@ -70,6 +93,7 @@ class ImageConfig:
     workdir: str = "/app"
     user: str = "root"
     entrypoint: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
 
     @classmethod
     def from_oci(cls, config: Mapping[str, object]) -> ImageConfig:
@@ -82,6 +106,7 @@ class ImageConfig:
             workdir=str(config.get("WorkingDir") or "/"),
             user=str(config.get("User") or "root"),
             entrypoint=tuple(strings("Entrypoint")),
+            command=tuple(strings("Cmd")),
         )
 
 
@@ -129,23 +154,18 @@ class Processes(Protocol):
         """What a process has open: /dev/pts/`pts`, a pipe or socket, or something else."""
 
 
-class Sandbox(ABC):
-    """A live sandbox. It dies on `close`, and with the process that made it.
+class Blocked(Exception):
+    """What is in a sandbox keeps a verifier from running. The agent may be the cause."""
 
-    The agent cannot end it, so every method raises `SandboxError` once it is gone.
-    """
 
-    processes: Processes
+class View(ABC):
+    """A way to run scripts in a sandbox and to move files. Every method raises `SandboxError` once it is gone."""
 
     def __init__(self, spec: Spec, config: ImageConfig) -> None:
         self.spec = spec
         self.config = config
         self.workdir = spec.workdir or config.workdir
         self.env = {"LANG": "C.UTF-8", **config.env, **spec.env}
-
-    @abstractmethod
-    def spawn(self, argv: Sequence[str], *, user: str | None, env: Mapping[str, str]) -> Terminal:
-        """Start a process on a new pty, in the root directory."""
 
     @abstractmethod
     def run(
@@ -163,23 +183,19 @@ class Sandbox(ABC):
         """Write files, given by absolute path. False if what is in the sandbox stood in the way."""
 
     @abstractmethod
-    def _archive(self, path: str) -> AbstractContextManager[Iterator[bytes]]:
+    def archive(self, path: str) -> AbstractContextManager[Iterator[bytes]]:
         """A tar stream of `path`, made by no program that the agent can alter. Empty if absent."""
 
     @abstractmethod
     def require_alive(self) -> None: ...
 
-    @abstractmethod
-    def close(self) -> None:
-        """End every process and free everything. Safe to repeat."""
-
     def download(self, path: str, max_bytes: int = 64 << 20) -> Tree:
         """Everything under a folder, by relative path. What does not fit is left out."""
-        return {name: file for name, file in self._fetch(path, max_bytes).items() if name}
+        return {name: file for name, file in self.fetch(path, max_bytes).items() if name}
 
     def read(self, path: str, max_bytes: int = 1 << 20) -> bytes | None:
         """A regular file's content, or None if there is no such file within the size."""
-        file = self._fetch(path, max_bytes, first_only=True).get("")
+        file = self.fetch(path, max_bytes, first_only=True).get("")
         return None if file is None or file.folder else file.data
 
     def require(self, script: str, purpose: str, *, user: str | None = "root") -> str:
@@ -192,15 +208,46 @@ class Sandbox(ABC):
     def _in_workdir(self, script: str) -> str:
         return f"cd -- {shlex.quote(self.workdir)} 2>/dev/null\n{script}"
 
-    def _fetch(self, path: str, max_bytes: int, first_only: bool = False) -> dict[str, File]:
+    def fetch(self, path: str, max_bytes: int, first_only: bool = False) -> dict[str, File]:
+        """A file or a folder, under the name "", and what is in it. A link at `path` itself is followed."""
         for _ in range(_MAX_LINKS):
-            with self._archive(path) as chunks:
+            with self.archive(path) as chunks:
                 tree = files.unpack(chunks, max_bytes, first_only)
             top = tree.get("")
             if top is None or top.link is None:
                 return tree
             path = files.follow(path, top.link)
         return {}
+
+
+class Sandbox(View):
+    """A live sandbox. It dies on `close`, and with the process that made it. The agent cannot end it."""
+
+    backend: str
+    processes: Processes
+
+    @abstractmethod
+    def spawn(self, argv: Sequence[str], *, user: str | None, env: Mapping[str, str]) -> Terminal:
+        """Start a process on a new pty, in the root directory."""
+
+    @abstractmethod
+    def grading_view(self, user: str | None, bundles: Sequence[Path] = ()) -> AbstractContextManager[View]:
+        """The same files, network and processes, for a verifier that runs as `user`. May raise `Blocked`.
+
+        `REPORTS` starts empty, and no process outside the view can write to it. `KIT` holds the folders in
+        `bundles`. What is put into `KIT` and `TESTS` is gone afterwards.
+        """
+
+    def set_network(self, on: bool) -> None:
+        raise SandboxError(f"the {self.backend} backend cannot switch the network of a running sandbox")
+
+    def service(self, name: str) -> View:
+        """One of the Compose services around the sandbox."""
+        raise SandboxError(f"the sandbox has no service {name!r} beside it")
+
+    @abstractmethod
+    def close(self) -> None:
+        """End every process and free everything. Safe to repeat."""
 
     def __enter__(self) -> Self:
         return self

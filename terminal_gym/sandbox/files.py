@@ -16,7 +16,7 @@ from typing import Any
 #: Every uploaded file gets this time (2024-01-01), so that `ls -l` is the same in every episode.
 EPOCH = 1_704_067_200
 
-_MAX_ENTRIES = 20_000
+_MAX_ENTRIES = 200_000
 _MAX_STREAM = 1 << 30
 
 
@@ -92,6 +92,10 @@ def walk(folder: Path) -> Iterator[Path]:
             yield path
         elif path.is_dir():
             yield from walk(path)
+
+
+def empty_folders(folder: Path) -> list[Path]:
+    return sorted(Path(path) for path, folders, names in os.walk(folder) if not folders and not names)
 
 
 def load(path: Path) -> File:

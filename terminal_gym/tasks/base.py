@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from terminal_gym.sandbox.base import Sandbox, Spec
@@ -16,35 +17,64 @@ MAX_INSTRUCTION_CHARS = 1 << 17
 Opener = Callable[[Spec], Sandbox]
 
 
-class NoVerdict(Exception):
-    """A verifier gave no usable result. Whose fault that is remains to be found out."""
-
-
 @dataclass(frozen=True)
 class Verdict:
     """`score` is the share of the goal reached. `checks` never hold expected values."""
 
     score: float
     checks: Mapping[str, bool]
+    rewards: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def success(self) -> bool:
         return self.score >= 1
 
 
+#: The verdict on an agent that has made its own sandbox unusable.
+WRECKED = Verdict(0.0, {"sandbox-intact": False})
+
+
+class NoVerdict(Exception):
+    """A verifier gave no usable result. `verdict` holds if the agent turns out to be the cause."""
+
+    def __init__(self, reason: str, verdict: Verdict = WRECKED) -> None:
+        super().__init__(reason)
+        self.verdict = verdict
+
+
+class Doubt(NoVerdict):
+    """A verifier seems not to have run its tests. It may stop early unless the work is done, so only a solved
+    sandbox can show that it works. `transient` says that another try may go better."""
+
+    def __init__(self, reason: str, verdict: Verdict, transient: bool) -> None:
+        super().__init__(reason, verdict)
+        self.transient = transient
+
+
 @dataclass(frozen=True)
 class Instance:
-    """A task, set up in one sandbox for one reset seed."""
+    """A task, or one step of it, set up in one sandbox for one reset seed."""
 
     instruction: str
     verify: Callable[[], Verdict]
+    user: str | None = None
+
+    #: Typed into the agent's shell, unseen, before and after its work.
+    prologue: str = ""
+    epilogue: str = ""
+
+    #: For a task of several steps: this step's own time limit, whether its verdict lets the next one begin,
+    #: how to set that up (which may raise `NoVerdict`), and the task's verdict from those of its steps.
+    seconds: float = math.inf
+    admits: Callable[[Verdict], bool] = lambda _: True
+    sequel: Callable[[], Instance] | None = None
+    total: Callable[[Sequence[Verdict]], Verdict] = lambda verdicts: verdicts[-1]
 
 
 class Task(Protocol):
     """Holds nothing live, so it can be pickled and shared."""
 
     spec: Spec
-    user: str | None
     max_steps: int
     max_seconds: float
 
@@ -54,6 +84,12 @@ class Task(Protocol):
     #: How long the reference solution may keep running after its last action.
     reference_seconds: float
 
+    has_solution: bool
+
+    #: Whether the reference's actions may be input for a program that an earlier one started.
+    converses: bool
+
     def start(self, sandbox: Sandbox, seed: int, opener: Opener) -> Instance: ...
 
-    def reference_actions(self) -> list[str]: ...
+    def reference_actions(self) -> list[str]:
+        """With `SUBMIT` between the steps, but not at the end."""

@@ -13,14 +13,15 @@ from terminal_gym.tasks.inspection import Inspector
 from terminal_gym.tasks.parts import Material, Shelf, Stage
 from terminal_gym.tasks.rng import Rng
 from terminal_gym.tasks.settings import SETTINGS
-from terminal_gym.tasks.stages import CANDIDATES, Drawn, Handover, Layout, Plan, Source
+from terminal_gym.tasks.stages import CANDIDATES, Drawn, Handover, Layout, Plan, Source, states
 
 #: A stage's name, and a function that checks it.
 Checker = tuple[str, Callable[[], Mapping[str, bool]]]
 
 
 class ComposedTask:
-    user: str | None = None
+    has_solution = True
+    converses = False
     dense = True
     reference_seconds = 0.0
     root = "/app"
@@ -71,7 +72,7 @@ class ComposedTask:
         drawn, _ = self.draw(seed)
         install(sandbox, [stage.layout for stage in drawn])
         checkers = [checker(stage, sandbox, opener) for stage in drawn]
-        return Instance(self.instruction, lambda: verify(checkers))
+        return Instance(self.instruction, lambda: judge({name: check() for name, check in checkers}))
 
     def _next_source(self, scenario: str, folder: str, material: Material) -> Source:
         last = self.plans[-1] if self.plans else None
@@ -93,15 +94,14 @@ def checker(drawn: Drawn, sandbox: Sandbox, opener: Opener) -> Checker:
     workspace = Inspector(sandbox, opener, plan.stage.folder)
 
     def check() -> dict[str, bool]:
-        found = drawn.is_answered_by(sandbox.read(plan.finding, 4096))
+        found = states(sandbox.read(plan.finding, 4096), drawn.case.finding)
         return {"finding": found, **plan.skill.check(plan.stage, drawn.world, drawn.case, workspace)}
 
     return plan.name, check
 
 
-def verify(checkers: Sequence[Checker]) -> Verdict:
+def judge(results: Mapping[str, Mapping[str, bool]]) -> Verdict:
     """A stage counts only when all of its checks pass, so what holds from the start earns nothing."""
-    results = {stage: check() for stage, check in checkers}
     return Verdict(
         sum(all(checks.values()) for checks in results.values()) / len(results),
         {f"{stage}/{name}": bool(passed) for stage, checks in results.items() for name, passed in checks.items()},

@@ -6,12 +6,13 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 from terminal_gym.errors import InputError, SandboxError
 from terminal_gym.sandbox.base import Sandbox
-from terminal_gym.tasks.base import Instance, Opener
-from terminal_gym.tasks.composed import ComposedTask, checker, install, verify
-from terminal_gym.tasks.folder import FolderTask
+from terminal_gym.tasks.base import Instance, NoVerdict, Opener, Verdict
+from terminal_gym.tasks.composed import ComposedTask, checker, install, judge
+from terminal_gym.tasks.folders.task import FolderTask
 from terminal_gym.tasks.genome import Genome
 from terminal_gym.tasks.parts import Format, Material
 from terminal_gym.tasks.rng import Rng
@@ -34,7 +35,7 @@ class GraftTask(ComposedTask):
             raise InputError("this genome has no graft, so it takes no task folder")
         super().__init__(genome)
         self.folder, self.input = folder, genome.graft.input
-        self.spec, self.user, self.reference_seconds = folder.spec, folder.user, folder.reference_seconds
+        self.spec, self.reference_seconds, self.converses = folder.spec, folder.reference_seconds, folder.converses
         self.max_steps += folder.max_steps
         self.max_seconds += folder.max_seconds
         suffix = re.sub(r"[^.A-Za-z0-9]", "", posixpath.splitext(self.input)[1])[:12]
@@ -52,9 +53,13 @@ class GraftTask(ComposedTask):
         ]
         return "\n\n".join(paragraphs) + "\n"
 
+    @property
+    def restoring_action(self) -> str:
+        return self._restore()[0]
+
     def stage_actions(self) -> dict[str, list[str]]:
         return super().stage_actions() | {
-            RESTORE: [self._restore()[0]],
+            RESTORE: [self.restoring_action],
             MAIN: self.folder.reference_actions(),
         }
 
@@ -70,16 +75,24 @@ class GraftTask(ComposedTask):
             raise SandboxError(f"the image no longer has {self.input}; evolve this task folder again")
         drawn, given = self.draw(seed)
         install(sandbox, [*(stage.layout for stage in drawn), self.deliveries(seed, given, original)])
-        owner = sandbox.require('echo "$(id -u):$(id -g)"', "find the agent's user", user=self.user).strip()
+        owner = sandbox.require('echo "$(id -u):$(id -g)"', "find the agent's user", user=main.user).strip()
         sandbox.require(
             f"rm -- {shlex.quote(self.input)} && chown -R {shlex.quote(owner)} {self.root}", "hide the input"
         )
         checkers = [
             *(checker(stage, sandbox, opener) for stage in drawn),
             (RESTORE, lambda: {"same-bytes": sandbox.read(self.input, MAX_INPUT) == original}),
-            (MAIN, lambda: {"tests": main.verify().success}),
         ]
-        return Instance(self.instruction, lambda: verify(checkers))
+
+        def verify_all() -> Verdict:
+            results = {name: check() for name, check in checkers}  # first, as the folder's tests may change files
+            try:
+                return judge(results | {MAIN: {"tests": main.verify().success}})
+            except NoVerdict as error:
+                error.verdict = judge(results | {MAIN: {"tests": False}})
+                raise
+
+        return replace(main, instruction=self.instruction, verify=verify_all)
 
     def deliveries(self, seed: int, given: Handover, original: bytes) -> Layout:
         """The versions form a chain of small changes with the original anywhere in it, so no vote finds it."""

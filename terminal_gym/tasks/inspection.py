@@ -28,7 +28,7 @@ class Inspector:
         tree = as_tree(copy, self._folder)
         key = hashlib.sha256(script.encode() + pack(tree)).digest()
         if key not in self._outputs:
-            with self._opener(replace(self._sandbox.spec, network=False, workdir=self._folder)) as fresh:
+            with self._opener(replace(self._sandbox.spec.alone(network=False), workdir=self._folder)) as fresh:
                 # If anything fails after this has worked, the agent's files are the cause.
                 fresh.require(f"mkdir -p {self._folder}", "prepare a sandbox for the checks")
                 self._outputs[key] = fresh.run(script, timeout=_SECONDS).output if fresh.upload(tree) else ""

@@ -12,7 +12,8 @@ from terminal_gym.errors import InputError
 from terminal_gym.ids import EnvId, parse_id
 from terminal_gym.sandbox.files import fingerprints
 from terminal_gym.tasks.composed import ComposedTask
-from terminal_gym.tasks.folder import FolderTask
+from terminal_gym.tasks.folders.policy import Policy
+from terminal_gym.tasks.folders.task import FolderTask
 from terminal_gym.tasks.genome import Frozen, Genome
 from terminal_gym.tasks.graft import GraftTask
 from terminal_gym.tasks.reading import read_text, validate
@@ -59,15 +60,16 @@ class Record(Frozen):
     gates: tuple[GateResult, ...]
     mutation: Mutation | None = None
     rejected: tuple[Rejection, ...] = ()
+    canaries: tuple[str, ...] = ()
 
     @property
     def parts(self) -> EnvId:
         return parse_id(self.id)
 
-    def task(self, directory: Path) -> ComposedTask | FolderTask:
+    def task(self, directory: Path, policy: Policy | None = None) -> ComposedTask | FolderTask:
         folder = None
         if self.folder:
-            folder = FolderTask(directory / TASK_FOLDER)
+            folder = FolderTask(directory / TASK_FOLDER, policy)
             if folder_digest(folder.path) != self.folder:
                 raise InputError(f"{folder.path} has changed since {self.id} was made; restore it, or evolve it anew")
         return build_task(self.genome, folder)

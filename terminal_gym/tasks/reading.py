@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import codecs
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import yaml
 from pydantic import BaseModel, ValidationError
 
 from terminal_gym.errors import InputError
@@ -13,6 +14,7 @@ from terminal_gym.errors import InputError
 Model = TypeVar("Model", bound=BaseModel)
 
 _MAX_BYTES = 4 << 20
+_MAX_VALUES = 100_000
 
 
 def read_text(path: Path) -> str:
@@ -29,6 +31,23 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 (byte {error.start}); save it as UTF-8") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def read_yaml(path: Path, kind: type = dict) -> Any:
+    try:
+        data = yaml.safe_load(read_text(path))
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}; correct that line") from None
+    if not isinstance(data, kind):
+        raise InputError(f"{path} must hold {'keys and values' if kind is dict else 'a list'}")
+    values: list[object] = [data]
+    for value in values:  # aliases can make a small file stand for an endless one
+        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if len(values) > _MAX_VALUES:
+            raise InputError(f"{path} is over the limit of {_MAX_VALUES:,} values, with its aliases spelt out")
+    return data
 
 
 def validate(model: type[Model], data: object, where: object, fix: str) -> Model:

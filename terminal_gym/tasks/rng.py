@@ -14,13 +14,13 @@ class Rng:
     """Named by its labels. It uses only `random()`, the one method whose sequence Python guarantees."""
 
     def __init__(self, *labels: str | int) -> None:
-        self._labels = labels
+        self.labels = labels
         digest = hashlib.sha256("\0".join(map(str, labels)).encode()).digest()
         self._next = random.Random(int.from_bytes(digest)).random
 
     def stream(self, *labels: str | int) -> Rng:
         """An independent stream, the same each time it is asked for, whatever this one has given."""
-        return Rng(*self._labels, *labels)
+        return Rng(*self.labels, *labels)
 
     def between(self, low: int, high: int) -> int:
         """Both ends included."""

@@ -159,9 +159,9 @@ class Drawn:
     def handover(self) -> Handover:
         return Handover(self.case.finding.name, self.world.names)
 
-    def is_answered_by(self, content: bytes | None) -> bool:
-        """One name and one number, however they are spaced, capitalised or grouped."""
-        text = (content or b"").decode("utf-8-sig", errors="replace")
-        match = re.fullmatch(r"\s*(\S+)\s+(-?(?:[0-9]{1,30}|[0-9]{1,3}(?:,[0-9]{3}){1,9}))(?:\.0+)?\s*", text)
-        truth = self.case.finding
-        return bool(match and (match[1].lower(), int(match[2].replace(",", ""))) == (truth.name.lower(), truth.figure))
+
+def states(content: bytes | None, truth: Finding) -> bool:
+    """Whether a file holds that name and number, however they are spaced, capitalised or grouped."""
+    text = (content or b"").decode("utf-8-sig", errors="replace")
+    match = re.fullmatch(r"\s*(\S+)\s+(-?(?:[0-9]{1,30}|[0-9]{1,3}(?:,[0-9]{3}){1,9}))(?:\.0+)?\s*", text)
+    return bool(match and (match[1].lower(), int(match[2].replace(",", ""))) == (truth.name.lower(), truth.figure))

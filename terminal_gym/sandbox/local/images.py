@@ -1,44 +1,74 @@
-"""Images for the local backend: built by Docker or buildah, and kept as unpacked folders."""
+"""Images and bundles for the local backend, kept as unpacked folders that the sandbox's users own."""
 
 from __future__ import annotations
 
 import json
 import os
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from terminal_gym.errors import SandboxError
-from terminal_gym.sandbox.base import ImageConfig, home
+from terminal_gym.sandbox import cache
+from terminal_gym.sandbox.base import ImageConfig
 from terminal_gym.sandbox.docker import engine
-from terminal_gym.sandbox.local import identity
+from terminal_gym.sandbox.docker import images as docker_images
+from terminal_gym.sandbox.local import buildah, identity
 from terminal_gym.sandbox.local.mounts import IMAGE_ROOT
 from terminal_gym.sandbox.local.namespace import Namespace, reachable
-from terminal_gym.sandbox.recipe import Recipe, base_image, exclusive
+from terminal_gym.sandbox.recipe import Recipe
+from terminal_gym.sandbox.site import Site
 
 
 def ensure(recipe: Recipe) -> tuple[Path, ImageConfig]:
-    """The image's root folder, owned by the sandbox's users, and its settings."""
-    who = identity.current()
-    owners = f"{who.uid}-{who.others[0] if who.others else 'only'}"
-    folder = home() / "images" / f"{recipe.tag.partition(':')[2]}-{owners}"
+    """The image's root folder and its settings."""
+    folder = cache.folder("images") / f"{recipe.key}.{_owners()}"
     settings = folder / "config.json"
     if not settings.exists():
-        with exclusive(folder.with_suffix(".lock")):
+        tool = builder(recipe)
+        if tool is None:
+            raise SandboxError(
+                "nothing can build this task's image: start Docker, or run `sudo apt-get install buildah runc`"
+            )
+        maker = docker_images if tool == "docker" else buildah
+        maker.ensure(recipe)
+        with cache.exclusive(folder.with_name(f"{folder.name}.lock")):
             if not settings.exists():
-                _build(recipe, folder)
+                folder.mkdir(exist_ok=True)
+                with tempfile.TemporaryFile(dir=folder) as archive:
+                    (folder / "config.new").write_text(json.dumps(maker.export(recipe, archive)))
+                    archive.seek(0)
+                    _unpack(archive, new_folder(folder / "rootfs"))
+                (folder / "config.new").rename(settings)
     return folder / "rootfs", ImageConfig.from_oci(json.loads(settings.read_text()))
 
 
-def builder() -> str | None:
-    """Docker if it runs, unless only buildah can have the stand-in base image."""
-    buildah = "buildah" if shutil.which("buildah") else None
+def builder(recipe: Recipe | None = None) -> str | None:
+    """Docker if it runs, unless only buildah can have the stand-in base images, or can read the Dockerfile."""
     if engine.problem() is not None:
-        return buildah
-    base = base_image()
-    return buildah if buildah and base and not engine.has_image(base) else "docker"
+        return "buildah" if buildah.is_installed() else None
+    has_bases = all(docker_images.exists(image) for _, image in Site.current().bases)
+    suits = has_bases and not (recipe and recipe.has_heredocs and not docker_images.reads_heredocs())
+    return "docker" if suits or not buildah.is_installed() else "buildah"
+
+
+def bundles() -> Path:
+    """The folder of unpacked bundles."""
+    return new_folder(cache.folder("bundles") / _owners())
+
+
+def unpack_bundle(bundle: Path) -> str:
+    """Returns its name in `bundles()`."""
+    folder = bundles() / bundle.name.removesuffix(".tar")
+    if not folder.exists():
+        with cache.exclusive(bundle.with_suffix(".unpack.lock")):
+            if not folder.exists():
+                partial = new_folder(folder.with_name(f"{folder.name}.partial"))
+                with bundle.open("rb") as archive:
+                    _unpack(archive, partial)
+                partial.rename(folder)
+    return folder.name
 
 
 def new_folder(path: Path) -> Path:
@@ -49,66 +79,33 @@ def new_folder(path: Path) -> Path:
     return path
 
 
-def _build(recipe: Recipe, folder: Path) -> None:
-    tool = builder()
-    if tool is None:
-        raise SandboxError(
-            "nothing can build this task's image: start Docker, or run `sudo apt-get install buildah runc`"
-        )
-    folder.mkdir(exist_ok=True)
-    with tempfile.TemporaryFile(dir=folder) as archive:
-        config = engine.export(recipe, archive) if tool == "docker" else _buildah_export(recipe, archive)
-        archive.seek(0)
-        _unpack(archive, new_folder(folder / "rootfs"))
-    (folder / "config.new").write_text(json.dumps(config))
-    (folder / "config.new").rename(folder / "config.json")
+def empty(folder: Path) -> None:
+    """Remove what is in an unpacked folder, whichever of the sandbox's users owns it."""
+    _inside(folder, "find . -mindepth 1 -delete", "empty")
 
 
-def _buildah_export(recipe: Recipe, archive: IO[bytes]) -> dict[str, Any]:
-    def run(*argv: str, into: IO[bytes] | int = subprocess.PIPE) -> bytes:
-        try:
-            return subprocess.run(
-                argv, stdin=subprocess.DEVNULL, stdout=into, stderr=subprocess.PIPE, timeout=recipe.timeout, check=True
-            ).stdout
-        except subprocess.CalledProcessError as error:
-            raise recipe.failure(((error.stdout or b"") + error.stderr).decode(errors="replace")) from None
-        except subprocess.TimeoutExpired:
-            raise recipe.failure(f"It took more than {recipe.timeout:g} s (build_timeout_sec).") from None
-
-    with tempfile.TemporaryDirectory() as empty:
-        dockerfile = Path(empty, "Dockerfile")
-        dockerfile.write_text(recipe.dockerfile)
-        runtime = ["--runtime=runc"] if shutil.which("runc") else []  # crun refuses hybrid cgroups
-        options = [
-            "--isolation=rootless" if os.geteuid() else "--isolation=oci",
-            "--network=host",
-            "--layers",
-        ]
-        options += ["--format=docker", "--force-rm", f"--file={dockerfile}", f"--tag={recipe.tag}"]
-        run("buildah", "build", *runtime, *options, str(recipe.context or empty))
-    container = run("buildah", "from", "--pull-never", recipe.tag).decode().strip()
-    try:
-        pack = 'root=$(buildah mount "$0") && tar --create --numeric-owner --directory "$root" .'
-        run(*(["buildah", "unshare"] if os.geteuid() else []), "sh", "-c", pack, container, into=archive)
-    finally:
-        run("buildah", "rm", container)
-    config: dict[str, Any] = json.loads(run("buildah", "inspect", "--type=image", recipe.tag))["Docker"]["config"]
-    return config
+def _owners() -> str:
+    who = identity.current()
+    return f"{who.uid}-{who.others[0] if who.others else 'only'}"
 
 
-def _unpack(archive: IO[bytes], rootfs: Path) -> None:
+def _unpack(archive: IO[bytes], folder: Path) -> None:
     """Unpack inside a sandbox: owners are shifted on the way, and no path can lead out."""
     owners = "--numeric-owner" if identity.current().others else "--no-same-owner"
     script = f"""
-        cd {IMAGE_ROOT} && find . -mindepth 1 -delete &&
+        find . -mindepth 1 -delete &&
         tar --extract --preserve-permissions {owners} --anchored --exclude='dev/*' --exclude='./dev/*' &&
         rm -f etc/hosts etc/resolv.conf
     """
-    namespace = Namespace(["--bind", reachable(rootfs), IMAGE_ROOT], needs=[rootfs])
+    _inside(folder, script, "unpack into", archive)
+
+
+def _inside(folder: Path, script: str, purpose: str, stdin: IO[bytes] | int = subprocess.DEVNULL) -> None:
+    namespace = Namespace(["--bind", reachable(folder), IMAGE_ROOT], needs=[folder])
     try:
-        tar = namespace.enter(["sh", "-c", script], stdin=archive, stderr=subprocess.PIPE)
-        errors = tar.communicate()[1].decode(errors="replace")
+        shell = namespace.enter(["sh", "-c", f"cd {IMAGE_ROOT} && {script}"], stdin=stdin, stderr=subprocess.PIPE)
+        errors = shell.communicate()[1].decode(errors="replace")
     finally:
         namespace.close()
-    if tar.returncode:
-        raise SandboxError(f"could not unpack an image into {rootfs}: {errors[-1000:]}")
+    if shell.returncode:
+        raise SandboxError(f"could not {purpose} {folder}: {errors[-1000:]}")

@@ -30,7 +30,7 @@ _STAGING = "/dev/shm"  # any folder that always exists; it is covered in a priva
 _JANITOR = """
 "$@"
 exec >/dev/null 2>&1
-for group in "$GROUP0" "$GROUP1"; do
+for group in "$GROUP0" "$GROUP1" "$GROUP2"; do
     tries=0
     while [ -d "$group" ] && ! rmdir "$group" && [ $((tries += 1)) -lt 500 ]; do sleep 0.02; done
 done
@@ -104,11 +104,15 @@ class Namespace:
                 raise
 
     def enter(
-        self, argv: Sequence[str], *, before: Sequence[str] = (), hidden: bool = False, **popen: Any
+        self, argv: Sequence[str], *, before: Sequence[str] = (), hidden: bool = False, mounts_of: int = 0, **popen: Any
     ) -> subprocess.Popen[bytes]:
-        """Run a host program inside, as the sandbox's root. A `hidden` one has no pid in there."""
+        """Run a host program inside, as the sandbox's root. A `hidden` one has no pid in there.
+
+        `mounts_of` is a process with a mount namespace of its own, to use in place of the sandbox's.
+        """
         self.require_alive()
-        spaces = ["--user", "--mount"] + ([] if hidden else ["--pid", "--net", "--ipc", "--uts", "--cgroup"])
+        spaces = ["--user", f"--mount=/proc/{mounts_of or self.pid}/ns/mnt"]
+        spaces += [] if hidden else ["--pid", "--net", "--ipc", "--uts", "--cgroup"]
         credentials = ["--preserve-credentials"] if os.geteuid() else []
         return self.attend([*before, "nsenter", f"--target={self.pid}", *spaces, *credentials, *argv], **popen)
 

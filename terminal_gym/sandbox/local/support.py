@@ -14,12 +14,14 @@ from terminal_gym.sandbox.local import mounts
 from terminal_gym.sandbox.local.namespace import ENV, Namespace
 
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
-_UTIL_LINUX = ("nsenter", "prlimit", "setpriv", "setsid", "unshare")
+_UTIL_LINUX = ("mount", "nsenter", "prlimit", "setpriv", "setsid", "unshare")
 
 
 def problem(spec: Spec) -> str | None:
     if sys.platform != "linux":
         return "bubblewrap runs on Linux only; use backend='docker'"
+    if spec.project:
+        return f"this task needs Docker Compose, for {', '.join(spec.project.services)}; use backend='docker'"
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed; run `sudo apt-get install bubblewrap`"
     if missing := _missing(_UTIL_LINUX):
@@ -31,9 +33,10 @@ def problem(spec: Spec) -> str | None:
             "task folders need bubblewrap 0.11 or later, and Ubuntu's LTS releases ship an older one; "
             "put a newer bwrap on PATH (conda-forge has it) or use backend='docker'"
         )
-    if spec.network and not shutil.which("slirp4netns"):
+    network = spec.network or spec.switches_network
+    if network and not shutil.which("slirp4netns"):
         return "this task has network access, which needs slirp4netns; run `sudo apt-get install slirp4netns`"
-    if spec.network and not os.access("/dev/net/tun", os.R_OK | os.W_OK):
+    if network and not os.access("/dev/net/tun", os.R_OK | os.W_OK):
         return "this task has network access, which needs /dev/net/tun; run `sudo chmod 666 /dev/net/tun`"
     try:
         _try_once()

@@ -1,0 +1,1 @@
+"""Writing any task as a self-contained Harbor task."""

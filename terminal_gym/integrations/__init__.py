@@ -1,0 +1,1 @@
+"""Other projects' interfaces. Each module needs the extra of its name."""

@@ -1,0 +1,1 @@
+"""Task folders: Harbor's format and Terminal-Bench's, read into one definition and run."""

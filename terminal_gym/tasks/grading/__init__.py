@@ -1,0 +1,1 @@
+"""Running a task folder's own verifier, and deciding whether to believe it."""

@@ -1,0 +1,97 @@
+"""A verifier's kit: what its script downloads, kept from one rehearsal in a sandbox that no agent has touched."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import shlex
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from terminal_gym.errors import SandboxError
+from terminal_gym.sandbox import backends, cache, files
+from terminal_gym.sandbox.base import KIT, Blocked, Sandbox, Spec, View
+from terminal_gym.tasks.base import Opener
+from terminal_gym.tasks.folders import startup
+from terminal_gym.tasks.folders.definition import Solution
+from terminal_gym.tasks.grading import uv
+from terminal_gym.tasks.grading.evidence import Evidence
+from terminal_gym.tasks.grading.script import Script
+
+_log = logging.getLogger(__name__)
+
+_FORMAT = 1  # raise it whenever installers.bash keeps things in another way
+_SECONDS = 600  # for downloads, on top of the verifier's own timeout
+_RETRY_SECONDS = 120
+
+# uv leaves compiling to the first import, which every episode would then pay for.
+_FINISH = f"""
+cd {KIT}/kit || exit 0
+python=$(compgen -G 'python/*/bin/python3' || type -P python3)
+[[ -d uv && $python ]] &&
+    timeout 120 "${{python%%$'\\n'*}}" -m compileall -qq -j0 --invalidation-mode unchecked-hash uv/archive-*
+chmod -R a+rwX .
+"""
+
+
+class Kit:
+    """`spec` is that of the sandbox in which the script runs."""
+
+    def __init__(self, script: Script, spec: Spec) -> None:
+        assert spec.image
+        self._script, self._spec, self.image_key = script, spec, spec.image.key
+        grading = script.grading
+        inputs = (_FORMAT, grading.tests.digest, grading.user, spec.workdir, sorted({**spec.env, **grading.env}))
+        self.path = cache.bundle(self.image_key, hashlib.sha256(ascii(inputs).encode()).hexdigest()[:16])
+
+    def bundles(self) -> list[Path]:
+        """Those that can be had. Without the kit itself, the script downloads for itself."""
+        found = [self.path] if self.path.exists() else []
+        with suppress(SandboxError):
+            found += [uv.bundle(self._script.uv_version)] if self._script.uv_version else []
+        return found
+
+    def prepare(self, backend: str, opener: Opener, solution: Solution | None) -> None:
+        """A rehearsal is like a build: it has the network, whatever episodes have. One that fails is not kept."""
+        spec, failed = self._spec.alone(network=True), self.path.with_suffix(".failed")
+        if not self._script.installs or self.path.exists() or backends.problem(backend, spec):
+            return
+        with cache.exclusive(self.path.with_suffix(".lock")):
+            if self.path.exists() or (failed.exists() and time.time() < failed.stat().st_mtime + _RETRY_SECONDS):
+                return
+            _log.info("preparing the verifier's tools for %s", spec.image and spec.image.name)
+            tools = [uv.bundle(self._script.uv_version)] if self._script.uv_version else []
+            with opener(spec) as sandbox, suppress(Blocked):
+                startup.prepare(sandbox)
+                # A script that stops early while the work is missing reaches its installers only once that is done.
+                if self._rehearse(sandbox, tools, last=not (solution and solution.entry)) is None and solution:
+                    _solve(sandbox, solution)
+                    self._rehearse(sandbox, tools, last=True)
+            if not self.path.exists():
+                failed.touch()
+
+    def _rehearse(self, sandbox: Sandbox, tools: list[Path], last: bool) -> Evidence | None:
+        """None if no installer was reached, and this is not the `last` try."""
+        grading = self._script.grading
+        with sandbox.grading_view(grading.user, tools) as view:
+            result = self._script.run(view, "rehearse", grading.seconds + _SECONDS)
+            evidence = Evidence.gather(view, result)
+            if evidence.ran or not evidence.failed_installs:
+                if not (last or evidence.ran or view.read(f"{KIT}/kit/rehearsed")):
+                    return None
+                self._keep(view)
+        return evidence
+
+    def _keep(self, view: View) -> None:
+        view.run(_FINISH, user=self._script.grading.user, timeout=_SECONDS)
+        partial = self.path.with_suffix(".new")
+        with view.archive(f"{KIT}/kit") as chunks, partial.open("wb") as file:
+            file.writelines(chunks)
+            file.write(bytes(1024 * (not file.tell())))  # an empty archive
+        partial.rename(self.path)
+
+
+def _solve(sandbox: Sandbox, solution: Solution) -> None:
+    sandbox.upload(files.as_tree(solution.files.tree(solution.entry), "/solution"))
+    sandbox.run(shlex.quote(f"/solution/{solution.entry}"), user=None, timeout=solution.seconds)

@@ -1,0 +1,98 @@
+"""One step's verifier in one episode: where it runs, and whether its verdict is believed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from terminal_gym.sandbox import backends, cache
+from terminal_gym.sandbox.base import Blocked, Sandbox
+from terminal_gym.tasks.base import WRECKED, Doubt, NoVerdict, Opener, Verdict
+from terminal_gym.tasks.folders import startup
+from terminal_gym.tasks.folders.definition import Grading, Solution
+from terminal_gym.tasks.grading import artifacts, rewards, uv
+from terminal_gym.tasks.grading.evidence import Evidence
+from terminal_gym.tasks.grading.kit import Kit
+from terminal_gym.tasks.grading.script import Mode, Script
+
+
+class Verifier:
+    def __init__(self, grading: Grading, sandbox: Sandbox, opener: Opener, solution: Solution | None) -> None:
+        self._grading, self._sandbox, self._opener, self._solution = grading, sandbox, opener, solution
+        self._script = Script(grading)
+        self._kit = Kit(self._script, grading.separate.spec if grading.separate else sandbox.spec)
+        # Once the verifier has passed anyone on this machine, this lists the installs that failed even then.
+        self._proof = self._kit.path.with_suffix(f".{sandbox.backend}-{'on' if grading.network else 'off'}line.passed")
+        self._mode: Mode = "replay"
+
+    def prepare(self) -> None:
+        """Do before the episode whatever is slow, or could be refused."""
+        if separate := self._grading.separate:
+            backends.choose(self._sandbox.backend, separate.spec)
+            backends.build(self._sandbox.backend, separate.spec)
+        self._kit.prepare(self._sandbox.backend, self._opener, None if separate else self._solution)
+
+    def verify(self) -> Verdict:
+        grading, script = self._grading, self._script
+        try:
+            with self._place() as sandbox, sandbox.grading_view(grading.user, self._kit.bundles()) as view:
+                result = script.run(view, self._mode if self._kit.path.exists() else "online")
+                evidence = Evidence.gather(view, result)
+                try:
+                    if result.timed_out:
+                        raise NoVerdict(f"{grading.entry} ran for more than its timeout of {grading.seconds:g} s")
+                    if not result.ok:
+                        raise NoVerdict("another process killed the verifier, or kept rewriting its verdict")
+                    verdict = rewards.read(view, grading, evidence.output)
+                except NoVerdict as error:
+                    if evidence.failed_installs or evidence.offline:
+                        self._weigh(WRECKED, evidence)
+                    raise NoVerdict(f"{error}. Its last output: {evidence.output[-1000:]}") from None
+        except Blocked as error:
+            raise NoVerdict(str(error)) from None
+        self._weigh(verdict, evidence)
+        return verdict
+
+    def _weigh(self, verdict: Verdict, evidence: Evidence) -> None:
+        """Raise `Doubt` if the tests seem not to have run, and nothing yet shows that the agent is why."""
+        if verdict.success:
+            if not (reason := evidence.against_a_pass()):
+                self._proof.write_text(json.dumps(sorted(evidence.failed_installs)))
+                return
+            verdict = WRECKED
+        elif not (reason := evidence.against_a_failure(self._solution is not None)) or self._is_excused(evidence):
+            return
+        downloads = bool(evidence.failed_installs or evidence.offline)
+        self._mode = "online" if downloads else self._mode
+        advice = " It needs a download that failed; see docs/task-folders.md on verifiers." * downloads
+        raise Doubt(
+            f"the verifier did not run its tests: {reason}.{advice} Its last output: {evidence.output[-1000:]}",
+            verdict,
+            transient=downloads and self._grading.network,
+        )
+
+    def _is_excused(self, evidence: Evidence) -> bool:
+        with suppress(OSError, ValueError):
+            harmless = set(json.loads(self._proof.read_text()))
+            is_explained = evidence.failed_installs <= harmless and (evidence.failed_installs or not evidence.offline)
+            return bool(is_explained and not evidence.unstarted)
+        return False
+
+    @contextmanager
+    def _place(self) -> Iterator[Sandbox]:
+        """The sandbox to verify in, with the network that the verifier is to have."""
+        grading, sandbox = self._grading, self._sandbox
+        with ExitStack() as cleanup:
+            if self._script.uv_version:
+                cleanup.enter_context(cache.in_use(uv.key(self._script.uv_version), "uv, for verifiers"))
+            artifacts.run_hooks(sandbox, grading)
+            if grading.separate:
+                collected = artifacts.collect(sandbox, grading)
+                sandbox = cleanup.enter_context(self._opener(grading.separate.spec))
+                startup.prepare(sandbox)
+                startup.boot(sandbox, grading.separate)
+                artifacts.deliver(sandbox, collected)
+            elif sandbox.spec.switches_network:
+                sandbox.set_network(grading.network)
+            yield sandbox
