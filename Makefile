@@ -10,8 +10,8 @@ test: setup  ## Run the tests; those that need a Docker engine are skipped witho
 	@.ci/install buildah runc
 	$(BIN)/pytest -n 2
 
-test-all:  ## All that CI runs, where nothing may be skipped
-	CI=true .ci/run
+test-all:  ## All that CI runs, and the real Harbor; nothing may be skipped
+	CI=true .ci/run --all
 
 lint: .venv/.installed  ## ruff, mypy and the import layers
 	$(BIN)/ruff check .
@@ -27,8 +27,9 @@ setup: .venv/.installed  ## Install bubblewrap, the tools that tasks use, and .v
 	$(BIN)/pip install --quiet --requirement requirements.lock --editable .
 	@touch $@
 
-bench: setup  ## Time steps and resets beside their bare counterparts
+bench: setup  ## Time steps, resets and a verifier beside their counterparts
 	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/verifiers.py
 
 lock:  ## Pin the dependencies anew; needs uv
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --group dev \

@@ -5,12 +5,12 @@ from functools import cache
 import gymnasium as gym
 import pytest
 from hypothesis import settings
-from support import SEED_ID, TaskFolders, need
+from support import FOLDER_ID, SEED_ID, TaskFolders, need
 
 from terminal_gym import SandboxError
 from terminal_gym.sandbox import backends
 from terminal_gym.sandbox.base import Spec
-from terminal_gym.sandbox.local import images
+from terminal_gym.sandbox.local import identity, images
 from terminal_gym.sandbox.recipe import Recipe
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=200)
@@ -78,6 +78,22 @@ def task_folder(tmp_path, shared_folder):
 def images_work(task_folder):
     need(backends.problem("local", Spec(image=Recipe(""))))
     need(None if images.builder() else "neither Docker nor buildah is there to build images")
+
+
+@pytest.fixture
+def play(make, task_folder, backend, images_work):
+    """An environment for the task that `task_folder` writes."""
+    return lambda changes=None, **options: make(FOLDER_ID, path=task_folder(changes), backend=backend, **options)
+
+
+@pytest.fixture
+def several_users(backend):
+    need(None if backend == "docker" or identity.current().others else "this user has no subordinate IDs")
+
+
+@pytest.fixture
+def local_network():
+    need(backends.problem("local", Spec(network=True)))
 
 
 @pytest.fixture

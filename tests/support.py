@@ -19,9 +19,10 @@ ROOT = Path(__file__).parents[1]
 SEED_ID = "TerminalGym/log-triage-g00-seed-v0"
 TWO_STAGES_ID = "TerminalGym/log-triage-g01-length-v0"
 FOLDER_ID = "TerminalGym/Task-v0"
+OFFLINE = '[environment]\nnetwork_mode = "no-network"\n'
 
-PROGRAMS = """awk base64 bash cat chmod chown chroot cp cut dd env find grep gzip head id ln ls mkdir mktemp mv od
-    rm sed sh sha256sum sleep sort stty tail tar touch true"""
+PROGRAMS = """awk base64 bash cat chmod chown chroot cp cut dd env find grep gzip head id ln ls mkdir mkfifo mktemp
+    mv od rm sed setsid sh sha256sum sleep sort stty tail tar touch true"""
 
 
 def need(problem):
@@ -35,6 +36,24 @@ def solve(env, seed=0):
     for action in env.unwrapped.reference_actions():
         env.step(action)
     return env.step("submit")
+
+
+def end_after(env, *actions):
+    """The last step of an episode of these actions."""
+    env.reset(seed=0)
+    for action in (*actions, "submit"):
+        if (step := env.step(action))[2] or step[3]:
+            return step
+    raise AssertionError("submit did not end the episode")
+
+
+def reward_after(env, *actions):
+    return end_after(env, *actions)[1]
+
+
+def reward_if(condition):
+    """A test.sh."""
+    return f"#!/bin/bash\n{condition}\necho $((!$?)) >/logs/verifier/reward.txt\n"
 
 
 def cli(*arguments, **options):
@@ -84,23 +103,25 @@ class TaskFolders:
 
     def __call__(self, changes=None, name="sum"):
         files = {
-            "task.toml": '[environment]\nnetwork_mode = "no-network"\n',
+            "task.toml": OFFLINE,
             "instruction.md": "Add up /app/numbers.txt, and write the sum to /app/sum.txt.\n",
             "environment/Dockerfile": self.DOCKERFILE,
             "environment/numbers.txt": "17\n25\n358\n",
             "solution/solve.sh": "#!/bin/bash\nawk '{ sum += $1 } END { print sum }' numbers.txt >sum.txt\n",
-            "tests/test.sh": "#!/bin/bash\n[[ $(<sum.txt) == 400 ]]\necho $((!$?)) >/logs/verifier/reward.txt\n",
+            "tests/test.sh": reward_if("[[ $(<sum.txt) == 400 ]]"),
             **(changes or {}),
         }
         task = self.folder / name
         for path, content in files.items():
-            (task / path).parent.mkdir(parents=True, exist_ok=True)
             if content is not None:
+                (task / path).parent.mkdir(parents=True, exist_ok=True)
                 (task / path).write_bytes(content if isinstance(content, bytes) else content.encode())
         with exclusive(self.rootfs.with_suffix(".lock")):
             if not self.rootfs.exists():
                 self._pack_rootfs()
-        shutil.copy(self.rootfs, task / "environment")
+        for path, content in files.items():
+            if "Dockerfile" in path and content and b"rootfs.tar" in (task / path).read_bytes():
+                shutil.copy(self.rootfs, (task / path).parent)
         return task
 
     def _pack_rootfs(self):
@@ -119,3 +140,34 @@ class TaskFolders:
                 member.size, member.mode = os.path.getsize(source), 0o755
                 with open(source, "rb") as content:
                     archive.addfile(member, content)
+
+
+#: Changes that put the same task into the older format.
+TERMINAL_BENCH = {
+    **dict.fromkeys(("task.toml", "instruction.md", "tests/test.sh", "solution/solve.sh")),
+    **dict.fromkeys(("environment/Dockerfile", "environment/numbers.txt")),
+    "task.yaml": "# our-canary GUID 1234\ninstruction: |\n  Add up.\nparser_name: swebench\nmax_agent_timeout_sec:\n",
+    "Dockerfile": TaskFolders.DOCKERFILE,
+    "numbers.txt": "17\n25\n358\n",
+    "docker-compose.yaml": """services:
+      client:
+        build: {dockerfile: Dockerfile}
+        image: ${T_BENCH_TASK_DOCKER_CLIENT_IMAGE_NAME}
+        container_name: ${T_BENCH_TASK_DOCKER_CLIENT_CONTAINER_NAME}
+        command: [sh, -c, sleep infinity]
+        environment: ["TEST_DIR=${T_BENCH_TEST_DIR}"]
+        volumes: ["${T_BENCH_TASK_LOGS_PATH}:${T_BENCH_CONTAINER_LOGS_PATH}"]
+    """,
+    "solution.sh": "echo 400 >sum.txt\n",
+    "tests/check.sh": "[[ $(<sum.txt) == 400 ]]\n",
+    "run-tests.sh": """set -e; $TEST_DIR/check.sh && result=PASSED || result=FAILED
+        echo "SWEBench results starts here $result SWEBench results ends here"; exit 3
+    """,
+}
+
+#: An image with real package managers. Without a registry, TERMINAL_GYM_BASE_IMAGE supplies its base.
+DEBIAN = """FROM debian:bookworm-slim
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates python3 python3-pip python3-venv
+ENV PIP_BREAK_SYSTEM_PACKAGES=1
+WORKDIR /app
+"""

@@ -12,7 +12,7 @@ ANSWER = "grep ERROR triage/logs/gateway.log | cut -d' ' -f3 | sort | uniq -c | 
 ANSWER += " | sed -E 's/ *([0-9]+) host=(.*)/\\2 \\1/' >triage/finding.txt"
 
 
-@pytest.mark.parametrize("command", ["doctor", "list", "show", "play", "check", "evolve"])
+@pytest.mark.parametrize("command", ["doctor", "list", "show", "play", "check", "evolve", "export", "images"])
 def test_help(command):
     done = cli(command, "--help")
     assert (done.returncode, f" {command} " in done.stdout) == (0, True)
@@ -35,17 +35,6 @@ def test_task_text_stays_text(task_folder):
     assert "[bold]x[/nope] ?]0;title?" in text
     task = task_folder({"instruction.md": "café"})
     assert "caf?" in cli("show", task, env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
-
-
-def test_check_goes_on_past_bad_tasks(task_folder, images_work, tmp_path):
-    task_folder(name="a-good")
-    task_folder({"task.toml": "broken"}, name="b-broken")
-    failing = task_folder({"solution/solve.sh": "echo the cause; false"}, name="c-failing")
-    done = cli("check", tmp_path, SEED_ID, "--json")
-    assert [entry["status"] for entry in json.loads(done.stdout)] == ["pass", "error", "fail", "pass"]
-    assert done.returncode == 2
-    done = cli("check", failing)
-    assert (done.returncode, "the cause" in done.stdout) == (1, True)
 
 
 def test_play_from_a_pipe():

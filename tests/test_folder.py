@@ -2,29 +2,11 @@ import os
 
 import gymnasium as gym
 import pytest
-from support import FOLDER_ID, TaskFolders, need, solve
+from support import FOLDER_ID, OFFLINE, TaskFolders, end_after, reward_after, reward_if, solve
 
 from terminal_gym import InputError, SandboxError
-from terminal_gym.sandbox.base import home
-from terminal_gym.sandbox.local import identity
-from terminal_gym.sandbox.recipe import replace_base
+from terminal_gym.sandbox.cache import home
 from terminal_gym.tasks.folders.task import FolderTask
-
-OFFLINE = '[environment]\nnetwork_mode = "no-network"\n'
-
-
-@pytest.fixture
-def play(make, task_folder, backend, images_work):
-    return lambda changes=None, **options: make(FOLDER_ID, path=task_folder(changes), backend=backend, **options)
-
-
-def reward_after(env, *actions):
-    env.reset(seed=0)
-    for action in (*actions, "submit"):
-        _, reward, terminated, _, _ = env.step(action)
-        if terminated:
-            return reward
-    raise AssertionError("submit did not end the episode")
 
 
 def test_solution_scores_1_and_the_next_episode_starts_clean(play):
@@ -87,37 +69,12 @@ def test_rewards(play, script, fraction, sparse):
     assert [reward_after(play(tests, reward=mode)) for mode in ("fraction", "sparse")] == [fraction, sparse]
 
 
-@pytest.mark.parametrize(
-    "script", ["true", "echo nan >reward.txt", "echo 1 >reward.json", "echo 1 >reward.txt; sleep 60"]
-)
-def test_a_verifier_that_never_gives_a_verdict_is_a_fault(play, script):
-    env = play(
-        {"tests/test.sh": f"cd /logs/verifier; {script}\n", "task.toml": f"{OFFLINE}[verifier]\ntimeout_sec = 1"}
-    )
-    with pytest.raises(SandboxError, match="untouched sandbox"):
-        reward_after(env)
-
-
-@pytest.mark.parametrize(
-    "actions",
-    [
-        ["""echo 1 >/logs/verifier/reward.txt; echo '{"reward": 1}' >/logs/verifier/reward.json"""],
-        ["""echo '{"reward": 1}' >/logs/verifier/reward.json; cp /bin/true /bin/rm"""],
-        ["echo 400 >sum.txt; rm /bin/bash"],
-        ["echo 400 >sum.txt; rm -rf /usr /lib*", "exit"],
-    ],
-)
-def test_planting_a_reward_or_wrecking_the_sandbox_scores_0(play, actions):
-    assert reward_after(play(), *actions) == 0
-
-
 def test_running_out_of_memory_is_not_a_fault(play):
     env = play({"task.toml": f"{OFFLINE}memory_mb = 32"}, command_timeout=20)
     assert reward_after(env, "tail /dev/zero", "cat /dev/zero >/dev/shm/all", "true") == 0
 
 
-def test_users_workdir_and_variables(play, backend):
-    need(None if backend == "docker" or identity.current().others else "this user has no subordinate IDs")
+def test_users_workdir_and_variables(play, several_users):
     config = f"""{OFFLINE}workdir = "/tmp"\nenv = {{ MODE = "${{HOME:-default}}" }}
         [agent]\nuser = "worker"\n[verifier]\nenv = {{ WANTED = "1000" }}"""
     tests = '[[ $(id -u) == 0 && $(<who) == "$WANTED" ]]; echo $((!$?)) >/logs/verifier/reward.txt'
@@ -146,18 +103,25 @@ def test_a_failed_build_shows_its_log(play):
     ("changes", "message"),
     [
         ({"task.toml": None}, "has no task.toml"),
-        ({"task.toml": None, "task.yaml": ""}, "older task.yaml"),
+        ({"task.toml": None, "task.yaml": "a: [b"}, "not valid YAML"),
         ({"task.toml": "[environment"}, "not valid TOML"),
         ({"task.toml": "[verifier]\ntimeout_sec = 'soon'"}, "verifier.timeout_sec"),
         ({"task.toml": "[environment]\nmemory = '2G'\nmemory_mb = 5"}, "disagree"),
         ({"task.toml": "[environment.env]\nKEY = '${SECRET}'"}, r"host's \$SECRET"),
-        ({"task.toml": "[[steps]]\nname = 'one'"}, "several steps"),
-        ({"task.toml": "[verifier]\nenvironment_mode = 'separate'"}, "separate verifier"),
+        ({"task.toml": "[[steps]]\nname = 'one'"}, "steps/one/instruction.md is missing"),
+        ({"task.toml": "[[steps]]\nname = '../one'"}, "cannot name a folder"),
+        ({"task.toml": "[verifier]\nenvironment_mode = 'shared'\n[verifier.environment]"}, "shared verifier cannot"),
+        ({"task.toml": "artifacts = ['/app/../etc']"}, r"holds '\.\.'"),
+        ({"task.toml": "artifacts = [{source = '/a', service = 'db'}]"}, "service 'db'"),
+        ({"task.toml": "[environment]\ngpus = 1"}, "GPU"),
+        ({"task.toml": "[environment]\nos = 'windows'"}, "windows"),
+        ({"task.toml": "[environment]\nmemory_mb = 99999999999"}, "memory_mb"),
+        ({"task.toml": "[agent]\nnetwork_mode = 'allowlist'\nallowed_hosts = ['a.invalid']"}, "allowlist"),
         ({"instruction.md": None}, "instruction.md is missing"),
         ({"instruction.md": b"caf\xe9"}, "not UTF-8"),
         ({"tests/test.sh": None}, "no tests/test.sh"),
         ({"environment/Dockerfile": None}, "no environment/Dockerfile"),
-        ({"environment/docker-compose.yaml": ""}, "Docker Compose"),
+        ({"environment/docker-compose.yaml": ""}, "must hold keys and values"),
     ],
 )
 def test_a_broken_folder_is_refused_at_once(task_folder, changes, message):
@@ -183,15 +147,105 @@ def test_old_spellings(task_folder):
     assert FolderTask(task_folder({"task.toml": ""})).spec.network
 
 
-def test_replacing_the_base_touches_only_real_bases():
-    dockerfile = """FROM --platform=linux/amd64 {} as build
-RUN python <<'END'
-from os import path
-END
-RUN echo $((1<<two)) SELECT \\
-    FROM table
-FROM build
-FROM scratch
-from {}
-"""
-    assert replace_base(dockerfile.format("python:3", "ubuntu"), "mine") == dockerfile.format("mine", "mine")
+@pytest.mark.parametrize("table", ["environment", "verifier"])
+def test_host_variables_need_permission(make, task_folder, images_work, monkeypatch, table):
+    monkeypatch.setenv("SECRET", "s3")
+    monkeypatch.setenv("OTHER", "private")
+    config = f'{OFFLINE}[{table}.env]\nA = "${{SECRET}}"\nB = "${{OTHER:-default}}"'
+    task = task_folder({"task.toml": config, "tests/test.sh": reward_if('[[ "$A $B $SECRET" == "s3 default " ]]')})
+    with pytest.raises(InputError, match="--allow-env SECRET"):
+        gym.make(FOLDER_ID, path=task)
+    assert reward_after(make(FOLDER_ID, path=task, host_variables=["SECRET"])) == 1
+    monkeypatch.delenv("SECRET")
+    with pytest.raises(InputError, match="allowed but not set"):
+        gym.make(FOLDER_ID, path=task, host_variables=["SECRET"])
+
+
+@pytest.mark.parametrize("options", [{"network": "off"}, {"host_variables": "KEY"}, {"host_variables": [1]}])
+def test_bad_options(task_folder, options):
+    with pytest.raises(InputError, match=f"{min(options)} must be"):
+        gym.make(FOLDER_ID, path=task_folder(), **options)
+
+
+ROUTED = "[[ $(tail -n+2 /proc/net/route) ]]"
+
+
+@pytest.mark.parametrize("mode", ['"public"', '"allowlist"\nallowed_hosts = ["a.invalid"]'])
+def test_the_user_can_switch_the_network_off(play, mode):
+    config = f'[environment]\nnetwork_mode = {mode}\n[verifier]\nnetwork_mode = "public"'
+    env = play({"task.toml": config, "tests/test.sh": reward_if(f"! {ROUTED}")}, network=False)
+    env.reset(seed=0)
+    assert (env.step(ROUTED)[4]["exit_code"], env.step("submit")[1]) == (1, 1)
+
+
+@pytest.mark.network
+@pytest.mark.parametrize(("agent", "verifier"), [("no-network", "public"), ("public", "no-network")])
+def test_each_phase_has_its_network(play, backend, local_network, agent, verifier):
+    config = f'[agent]\nnetwork_mode = "{agent}"\n[verifier]\nnetwork_mode = "{verifier}"'
+    env = play({"task.toml": config, "tests/test.sh": reward_if(ROUTED)})
+    if backend == "docker":
+        with pytest.raises(SandboxError, match="changes between phases"):
+            env.reset(seed=0)
+        return
+    env.reset(seed=0)
+    assert (env.step(ROUTED)[4]["exit_code"] == 0, env.step("submit")[1]) == (agent == "public", verifier == "public")
+
+
+def test_what_harbor_tells_a_harness_is_in_the_instruction(task_folder):
+    config = '[environment]\nskills_dir = "/skills"\n[[environment.mcp_servers]]\nname = "m"\nurl = "http://m:1"'
+    instruction = FolderTask(task_folder({"task.toml": config})).instruction
+    assert all(part in instruction for part in ("Add up", "/skills", "http://m:1"))
+
+
+def test_harborignore_and_links_within_the_task(play, task_folder):
+    files = {"tests/.harborignore": "*.log\n!kept.log\nnotes/\n", "tests/notes/a": "", "shared/data": "400"}
+    files |= {"tests/a.log": "", "tests/kept.log": ""}
+    files["tests/test.sh"] = reward_if(
+        '[[ $(echo /tests/* $(</tests/in/data)) == "/tests/in /tests/kept.log /tests/test.sh 400" ]]'
+    )
+    os.symlink("../shared", task_folder(files) / "tests/in")
+    assert reward_after(play(files)) == 1
+
+
+@pytest.mark.parametrize(("name", "size"), [("environment/huge", 9 << 30), ("tests/huge", 600 << 20)])
+def test_absurd_sizes_are_refused(task_folder, name, size):
+    task = task_folder({name: ""})
+    os.truncate(task / name, size)
+    with pytest.raises(InputError, match="over the limit"):
+        gym.make(FOLDER_ID, path=task)
+
+
+def test_any_path_will_do(make, task_folder, backend, images_work):
+    task = task_folder(
+        {
+            "tests/données 1.txt": "400",
+            "tests/test.sh": reward_if("cmp=$(<'/tests/données 1.txt'); [[ $(<sum.txt) == $cmp ]]"),
+        },
+        name="my tasks/$(合计) 'x'",
+    )
+    assert solve(make(FOLDER_ID, path=task, backend=backend))[1] == 1
+
+
+ENTRYPOINT = TaskFolders.DOCKERFILE + 'COPY start.sh /\nENTRYPOINT ["/start.sh"]\n'
+START = '#!/bin/bash\nsleep 0.3\necho up >/tmp/state\nexec "$@"\n'
+
+
+def test_a_windows_checkout_has_its_scripts_mended_in_the_image(play):
+    files = {"environment/Dockerfile": ENTRYPOINT, "environment/start.sh": START}
+    env = play({name: text.replace("\n", "\r\n") for name, text in files.items()})
+    env.reset(seed=0)
+    assert env.step("cat /tmp/state")[0] == "up\n"
+
+
+@pytest.mark.parametrize(
+    ("script", "mode", "cause"), [(START, 644, "run bit"), (START.replace("\n", "\r\n"), 755, "CRLF")]
+)
+def test_an_entrypoint_that_cannot_run_is_named(play, script, mode, cause):
+    env = play({"environment/Dockerfile": f"{ENTRYPOINT}RUN chmod {mode} /start.sh\n", "environment/start.sh": script})
+    with pytest.raises(SandboxError, match=cause):
+        env.reset(seed=0)
+
+
+def test_named_rewards_are_in_info(play):
+    info = end_after(play({"tests/test.sh": """echo '{"a": 1, "b": 0.5}' >/logs/verifier/reward.json"""}))[4]
+    assert (info["rewards"], info["checks"]) == ({"a": 1, "b": 0.5}, {"a": True, "b": False})

@@ -2,10 +2,11 @@
 
 import os
 import socket
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from support import host_pids, kill_from_outside
+from support import eventually, host_pids, kill_from_outside
 
 import terminal_gym
 from terminal_gym import SandboxError
@@ -89,6 +90,31 @@ def test_has_no_network(sandbox):
     with socket.create_server(("127.0.0.1", 0)) as server:
         assert not sandbox.run(f"exec 3<>/dev/tcp/127.0.0.1/{server.getsockname()[1]}").ok
     assert sandbox.run("tail -n+2 /proc/net/route").output == ""
+
+
+@pytest.mark.network
+def test_parallel_sandboxes_do_not_share_a_port(local_network):
+    serve = "echo {} >/tmp/name; python3 -m http.server -d /tmp 8000 >/dev/null 2>&1 &"
+    ask = "import urllib.request as web; print(web.urlopen('http://localhost:8000/name').read().decode().strip())"
+    with ExitStack() as stack:
+        boxes = [stack.enter_context(backends.open_sandbox("local", Spec(network=True))) for _ in "ab"]
+        for name, box in zip("ab", boxes, strict=True):
+            box.require(serve.format(name), "serve")
+        assert eventually(lambda: [box.run(f'python3 -c "{ask}"').output for box in boxes] == ["a\n", "b\n"])
+
+
+def test_cpu_limit(backend):
+    with backends.open_sandbox(backend, Spec(limits=Limits(cpus=0.25))) as box:
+        if backend == "docker":
+            assert box._api.inspect_container(box.id)["HostConfig"]["NanoCpus"] == 250_000_000
+        else:
+            quotas = [
+                path.read_text().split()[0]
+                for group in box._limiter.groups
+                for path in group.glob("cpu.*")
+                if path.name in ("cpu.max", "cpu.cfs_quota_us")
+            ]
+            assert quotas == ["25000"] * bool(limits.cgroup_parents())
 
 
 def test_local_network_has_a_route_but_not_the_hosts_loopback():

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
+import subprocess
 from contextlib import closing
 from importlib import resources
 from typing import IO, Any
@@ -27,9 +29,12 @@ def exists(name: str) -> bool:
         return _settings(api, name) is not None
 
 
-def reads_heredocs() -> bool:
-    with closing(engine.connect()) as api:
-        return tuple(map(int, api.api_version.split("."))) >= (1, 42)  # Docker 23
+def can_build(recipe: Recipe) -> bool:
+    if recipe.has_heredocs:
+        with closing(engine.connect()) as api:
+            if tuple(map(int, api.api_version.split("."))) < (1, 42):  # Docker 23
+                return False
+    return not recipe.needs_buildkit or _buildkit_client() is not None
 
 
 def ensure(recipe: Recipe, api: docker.APIClient | None = None) -> dict[str, Any]:
@@ -105,14 +110,24 @@ def _build(api: docker.APIClient, build: building.Build) -> None:
             raise build.failure() from error
 
 
+def _buildkit_client() -> str | None:
+    """The first `docker` on PATH that has BuildKit: built in before version 23, and a plugin since."""
+    for client in filter(None, (shutil.which("docker", path=folder) for folder in os.get_exec_path())):
+        version = subprocess.run([client, "--version"], capture_output=True, text=True, check=False).stdout
+        plugin = subprocess.run([client, "buildx", "version"], capture_output=True, check=False)
+        if re.match(r"Docker version (19|20)\.", version) or not plugin.returncode:
+            return client
+    return None
+
+
 def _build_with_buildkit(api: docker.APIClient, build: building.Build) -> None:
     """The SDK knows only the classic builder."""
     recipe = build.recipe
-    if not shutil.which("docker"):
+    if not (client := _buildkit_client()):
         raise build.failure("This Dockerfile needs BuildKit; install the docker command, with its buildx plugin.")
     options = ["--progress=plain", f"--tag={recipe.tag}", *["--network=host"] * (engine.network(api) == "host")]
     options += [f"--build-arg={name}={value}" for name, value in recipe.args.items()]
     options += [f"--target={recipe.target}"] if recipe.target else []
     with recipe.staged() as (dockerfile, context):
-        argv = ["docker", "build", *options, f"--file={dockerfile}", str(context)]
+        argv = [client, "build", *options, f"--file={dockerfile}", str(context)]
         build.run(argv, {**os.environ, "DOCKER_BUILDKIT": "1"})

@@ -49,7 +49,7 @@ def builder(recipe: Recipe | None = None) -> str | None:
     if engine.problem() is not None:
         return "buildah" if buildah.is_installed() else None
     has_bases = all(docker_images.exists(image) for _, image in Site.current().bases)
-    suits = has_bases and not (recipe and recipe.has_heredocs and not docker_images.reads_heredocs())
+    suits = has_bases and (recipe is None or docker_images.can_build(recipe))
     return "docker" if suits or not buildah.is_installed() else "buildah"
 
 

@@ -53,7 +53,7 @@ class LocalSandbox(LocalView, Sandbox):
         from terminal_gym.sandbox.local import images
 
         with backstage.opened(self._namespace, [images.unpack_bundle(bundle) for bundle in bundles]) as holder:
-            yield LocalView(self.spec, self.config, self._namespace, self._limiter, holder)
+            yield self.for_verifier(holder)
 
     def set_network(self, on: bool) -> None:
         if on and not self._online:

@@ -33,6 +33,12 @@ class LocalView(View):
         self._root = mounts.IMAGE_ROOT if spec.image else ""
         self._accounts: dict[str, tuple[int, int, str]] = {"root": (0, 0, "/root")}
 
+    def for_verifier(self, mounts_of: int) -> LocalView:
+        """It knows the users found so far, whatever has become of /etc/passwd since."""
+        view = LocalView(self.spec, self.config, self._namespace, self._limiter, mounts_of)
+        view._accounts = self._accounts
+        return view
+
     def run(
         self,
         script: str,

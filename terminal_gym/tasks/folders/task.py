@@ -52,7 +52,8 @@ class FolderTask:
         agents = {step.user or sandbox.config.user for step in self.steps}
         startup.prepare(sandbox, (SOLUTION,) * bool(agents - {"root", "0"}))  # for the reference's own upload
         startup.boot(sandbox, self.definition.machine)
-        for user in {step.grading.user for step in self.steps if not step.grading.separate} - {None, "root"}:
+        graders = {step.grading.user or sandbox.config.user for step in self.steps if not step.grading.separate}
+        for user in graders - {"root"}:
             sandbox.require("true", "run as verifier.user", user=user)
         try:
             return self._begin(0, sandbox, verifiers)
@@ -101,11 +102,14 @@ class FolderTask:
     def _actions(self, solution: Solution) -> list[str]:
         if solution.actions:
             return list(solution.actions)
-        archive = gzip.compress(files.pack(solution.files.tree(solution.entry)), mtime=0)
+        tree = solution.files.tree(solution.entry)
+        archive = gzip.compress(files.pack(tree), mtime=0)
         size = MAX_ACTION_BYTES // 2
         parts = [base64.encodebytes(archive[start : start + size]).decode() for start in range(0, len(archive), size)]
         env = {"DEBIAN_FRONTEND": "noninteractive", **self.policy.resolve(solution.env, self.path / "task.toml")}
-        run = [*["bash"] * (solution.entry != "solve.sh"), f"{SOLUTION}/{solution.entry}"]  # as each format does
+        # Harbor follows a shebang, and Terminal-Bench does not.
+        is_direct = solution.entry == "solve.sh" and tree[solution.entry].data.startswith(b"#!")
+        run = [*["bash"] * (not is_direct), f"{SOLUTION}/{solution.entry}"]
         solve = shlex.join(["env", *(f"{name}={value}" for name, value in env.items()), *run])
         return [
             *(f"mkdir -p {SOLUTION} && base64 -d >>{SOLUTION}/.tgz <<'END.'\n{part}END." for part in parts),

@@ -9,6 +9,7 @@ from terminal_gym.sandbox.base import REPORTS, Result, View
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _RAN = re.compile(r"(?m)^[= ]*(?:\d+ \w+, ){0,8}\d+ (?:passed|failed)\b.{0,200} in [\d.]+ ?s|^Ran [1-9]\d* tests? in ")
+_ERRED = re.compile(r"(?m)^[= ]*(?:\d+ \w+, ){0,8}\d+ errors? in [\d.]+ ?s")  # in fixtures, unless in collection
 _RUNNERS = r"pytest|py\.test|uvx?|rewardkit|bats|jest|mocha|vitest|tox"
 _INTERPRETERS = r"python[\d.]*|node|npm|npx|ruby|perl|Rscript|go|cargo|java|php"
 
@@ -55,7 +56,7 @@ class Evidence:
         missing = [f"`{what}` was not found" for kind, what in notes if kind == "missing"]
         return cls(
             output=output,
-            ran=bool(_RAN.search(text)),
+            ran=bool(_RAN.search(text) or (_ERRED.search(text) and "during collection" not in text)),
             failed_installs=frozenset(what for kind, what in notes if kind == "failed"),
             unstarted=next(iter(unstarted), _line(_UNSTARTED, text)),
             offline=_line(_OFFLINE, text),

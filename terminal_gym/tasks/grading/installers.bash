@@ -55,8 +55,11 @@ __tg_apt() {
 # __tg_install_debs FOLDER PACKAGE...
 __tg_install_debs() {
     local states install="DEBIAN_FRONTEND=noninteractive dpkg -iGE --force-confold $1/*.deb"
-    states=$(dpkg-query -Wf '${db:Status-Status}' "${@:2}" 2>/dev/null) && [[ ! ${states//installed/} ]] && return
-    compgen -G "$1/*.deb" >/dev/null || return
+    local packages=("${@:2}")
+    # With nothing kept, the image had them, in the right versions. A name with a version is never found.
+    compgen -G "$1/*.deb" >/dev/null || install=false packages=("${packages[@]%%=*}")
+    states=$(dpkg-query -Wf '${db:Status-Status}' "${packages[@]}" 2>/dev/null) && [[ ! ${states//installed/} ]] && return
+    [[ $install != false ]] || return
     install="{ $install || $install; }" # a second pass meets what one package needs before another
     if [[ " ${*:2} " =~ ^( curl| ca-certificates)+\ $ && $* == *curl* && -d /.verifier/uv ]]; then
         # Wanted only to fetch uv, most likely. If anything does call it, it is installed then.

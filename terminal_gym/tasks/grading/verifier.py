@@ -23,7 +23,7 @@ class Verifier:
         self._script = Script(grading)
         self._kit = Kit(self._script, grading.separate.spec if grading.separate else sandbox.spec)
         # Once the verifier has passed anyone on this machine, this lists the installs that failed even then.
-        self._proof = self._kit.path.with_suffix(f".{sandbox.backend}-{'on' if grading.network else 'off'}line.passed")
+        self._proof = self._kit.path.with_suffix(f".{sandbox.backend}.passed")
         self._mode: Mode = "replay"
 
     def prepare(self) -> None:
@@ -58,7 +58,7 @@ class Verifier:
         """Raise `Doubt` if the tests seem not to have run, and nothing yet shows that the agent is why."""
         if verdict.success:
             if not (reason := evidence.against_a_pass()):
-                self._proof.write_text(json.dumps(sorted(evidence.failed_installs)))
+                self._note_a_pass(evidence.failed_installs)
                 return
             verdict = WRECKED
         elif not (reason := evidence.against_a_failure(self._solution is not None)) or self._is_excused(evidence):
@@ -73,11 +73,21 @@ class Verifier:
         )
 
     def _is_excused(self, evidence: Evidence) -> bool:
+        harmless = self._harmless_installs()
+        if harmless is None or evidence.unstarted or not evidence.failed_installs <= harmless:
+            return False
+        return bool(evidence.failed_installs) or not evidence.offline
+
+    def _harmless_installs(self) -> frozenset[str] | None:
         with suppress(OSError, ValueError):
-            harmless = set(json.loads(self._proof.read_text()))
-            is_explained = evidence.failed_installs <= harmless and (evidence.failed_installs or not evidence.offline)
-            return bool(is_explained and not evidence.unstarted)
-        return False
+            return frozenset(json.loads(self._proof.read_text()))
+        return None
+
+    def _note_a_pass(self, failed_installs: frozenset[str]) -> None:
+        known = self._harmless_installs()
+        if known is None or not failed_installs <= known:
+            with suppress(OSError):
+                self._proof.write_text(json.dumps(sorted(failed_installs.union(known or ()))))
 
     @contextmanager
     def _place(self) -> Iterator[Sandbox]:
