@@ -189,9 +189,11 @@ def _as_sandbox_root(needs: Sequence[Path]) -> list[str]:
 
 
 def _text_descriptor(text: str) -> int:
-    descriptor = os.memfd_create("text")
-    os.pwrite(descriptor, text.encode(), 0)
-    return descriptor
+    """For a text small enough to wait in a pipe."""
+    reader, writer = os.pipe()
+    with open(writer, "w") as pipe:
+        pipe.write(text)
+    return reader
 
 
 def _receive_until(source: socket.socket, end: bytes) -> bytes:

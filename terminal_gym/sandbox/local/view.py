@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import posixpath
 import select
@@ -127,7 +128,7 @@ def _collect(process: subprocess.Popen[bytes], timeout: float) -> bytes:
     """Read until the process ends. A service that it started may hold the pipe open for longer."""
     output, deadline = bytearray(), time.monotonic() + timeout
     pipe: IO[bytes] = process.stdout  # type: ignore[assignment]
-    with pipe, open(os.pidfd_open(process.pid), "rb", buffering=0) as ended:
+    with pipe, open(_pidfd_open(process.pid), "rb", buffering=0) as ended:
         events = select.poll()
         events.register(pipe, select.POLLIN)
         events.register(ended, select.POLLIN)
@@ -141,6 +142,14 @@ def _collect(process: subprocess.Popen[bytes], timeout: float) -> bytes:
             if ended.fileno() in ready:
                 break
     return bytes(output)
+
+
+def _pidfd_open(pid: int) -> int:
+    """Conda's and uv's Pythons are built without `os.pidfd_open`. The call has one number on every architecture."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(434, pid, 0)
+    if descriptor < 0:
+        raise SandboxError(f"could not watch a process: {os.strerror(ctypes.get_errno())}")
+    return descriptor
 
 
 def _chunks(tar: subprocess.Popen[bytes]) -> Iterator[bytes]:
