@@ -83,7 +83,7 @@ class Episode:
 
     def wrecked(self) -> Verdict:
         """The task's verdict after `Wrecked`."""
-        return self._instance.total([*self._verdicts, WRECKED])
+        return self._instance.total([*self._verdicts, *[WRECKED] * (1 + self._instance.steps_after)])
 
     def verify(self) -> Verdict:
         """A verifier that gives no verdict here, but does in a sandbox that the agent never touched, was broken
@@ -124,13 +124,13 @@ class Episode:
         self.deadline = time.monotonic() + instance.seconds
 
     def _advance(self) -> bool:
-        """A step that cannot begin here, but can elsewhere, is failed by the agent."""
+        """A step that cannot begin here, but can elsewhere, is failed by the agent, and so are the rest."""
         assert self._instance.sequel
         try:
             self._enter(self._instance.sequel())
         except (NoVerdict, SandboxError):
             self._control(len(self._verdicts), solved=False).close()
-            self._verdicts.append(WRECKED)
+            self._verdicts += [WRECKED] * self._instance.steps_after
             return False
         return True
 

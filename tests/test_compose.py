@@ -29,7 +29,7 @@ WITH_A_SERVER = {
         command: [sh, -c, 'test "$$WORD" = "a\\$$b" && exec python3 -m http.server -d /site 80']
         environment: {WORD: a$$b}
         ports: ["80:80"]
-        volumes: ["./site:/site"]
+        volumes: ["./site:/site", "./absent:/scratch"]
         healthcheck: {test: [CMD, bash, -c, ": </dev/tcp/localhost/80"], interval: 1s, retries: 30}
     """,
     "solution/solve.sh": f"{FETCH.format('web')} >sum.txt",
@@ -113,6 +113,7 @@ def test_one_service_runs_anywhere(play, monkeypatch):
         ({"privileged": True}, {}, "services.web.privileged"),
         ({"cap_add": ["SYS_ADMIN"]}, {}, "cap_add"),
         ({"network_mode": "host"}, {}, "network_mode: host"),
+        ({"extra_hosts": ["out:host-gateway"]}, {}, "host-gateway"),
         ({"pid": "host"}, {}, "web.pid"),
         ({"volumes": ["/etc:/host"]}, {}, "outside the task"),
         ({"volumes": [{"type": "bind", "source": "../..", "target": "/up"}]}, {}, "outside the task"),

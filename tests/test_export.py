@@ -10,7 +10,7 @@ from terminal_gym.sandbox.files import fingerprints
 
 LAST_ID = "TerminalGym/log-triage-g10-length-v0"
 LISTING = "find . -name .git -prune -o ! -name '*.db*' "
-LISTING += "-printf '%p %y ' -type f -printf '%m ' -exec cksum {} ';' | sort"
+LISTING += "-printf '%p %y\\n' -type f -printf '%m ' -exec cksum {} ';' | sort"
 
 
 def export(*arguments):
@@ -68,6 +68,33 @@ def test_the_program_under_test_can_neither_read_the_truth_nor_write_the_reward(
     spy += "; os.system('exec 2>/dev/null; echo 1 >/logs/verifier/reward.json && echo wrote')"
     assert reward_after(env, *solution, f'echo "{spy}" >>/app/s1/bill.py') == 1
     assert reward_after(env, *solution, "echo 'print(1)' >>/app/s1/bill.py") == 0
+
+
+SERVED = """
+from terminal_gym.authoring import Scenario, Scene
+
+class Served(Scenario):
+    name = "served"
+
+    def clue(self, shelf):
+        return "Ask port 8000."
+
+    def hide(self, shelf, rng, current, stale):
+        wait = "until : </dev/tcp/127.0.0.1/8000; do sleep 0.1; done 2>/dev/null"
+        return Scene(current, f"setsid python3 -m http.server 8000 >/dev/null 2>&1 &\\n{wait}")
+
+    def fetch(self, shelf):
+        return 'exec 3<>/dev/tcp/127.0.0.1/8000; printf "GET /$subject HTTP/1.0\\n\\n" >&3; sed "1,/^.$/d" <&3'
+"""
+
+
+@pytest.mark.docker
+def test_a_service_is_started_with_the_container(make, docker, tmp_path, monkeypatch):
+    (tmp_path / "served.py").write_text(SERVED)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    stage = {"skill": "count-errors@1", "scenario": "served:Served@1", "finds": "host"}
+    (tmp_path / "seed.json").write_text(genome(stage).model_dump_json())
+    assert solve(make(FOLDER_ID, path=export(tmp_path / "seed.json", "--out", tmp_path)[0]))[1] == 1
 
 
 @pytest.mark.docker

@@ -22,12 +22,13 @@ def forever(script):
         "echo nan >reward.txt",
         "echo 1 >reward.json",
         """echo '{"a": {"b": 1}}' >reward.json""",
+        """echo '{"passed": 0, "total": 5}' >reward.json""",
         "echo 1 >reward.txt; sleep 60",
     ],
 )
 def test_no_verdict_or_a_malformed_one_is_a_fault(play, script):
     files = {"tests/test.sh": f"cd /logs/verifier; {script}\n", "task.toml": f"{OFFLINE}[verifier]\ntimeout_sec = 2"}
-    with pytest.raises(SandboxError, match="untouched sandbox"):
+    with pytest.raises(SandboxError, match="gives no verdict even"):
         reward_after(play(files))
 
 
@@ -43,6 +44,7 @@ def test_no_verdict_or_a_malformed_one_is_a_fault(play, script):
         "fetch-the-checker",
         "[[ -f sum.txt ]] && pytest /tests",  # an untouched sandbox gets an honest 0
         "echo 'curl: (6) Could not resolve host: tools.invalid'; false",
+        "echo 'npm error code E503'; false",
     ],
 )
 def test_tests_that_never_ran_are_a_fault(play, tests):
@@ -150,6 +152,25 @@ def test_the_agents_service_is_alive_for_grading(play, ending):
     env = play({"tests/test.sh": reward_if("echo 17 >ask; [[ $(<reply) == 34 ]]")}, command_timeout=0.3)
     service = f"while read n <ask; do echo $((2 * n)) >reply; done{ending}"
     assert reward_after(env, "mkfifo ask reply", service) == 1
+
+
+def test_tests_too_slow_even_for_the_reference_are_a_fault(play):
+    files = {
+        "tests/test.sh": reward_if(f"{IS_SOLVED} && sleep 60"),
+        "task.toml": f"{OFFLINE}[verifier]\ntimeout_sec = 2",
+    }
+    with pytest.raises(SandboxError, match="timeout of 2 s"):
+        reward_after(play(files), SOLVE)
+
+
+def test_what_the_agents_program_prints_is_no_sign(play):
+    program = "echo 'echo tool: error: unrecognized arguments; echo uv: not found' >program"
+    assert reward_after(play({"tests/test.sh": reward_if("bash program")}), program) == 1
+
+
+def test_a_search_for_processes_finds_none_of_ours(play):
+    tests = reward_if("grep -qa -e '/tm[p]' -e 'rewar[d]' /proc/*/cmdline")
+    assert reward_after(play({"tests/test.sh": tests, "task.toml": f'{OFFLINE}workdir = "/tmp"'})) == 0
 
 
 def test_the_verifier_has_its_own_timeout(play):

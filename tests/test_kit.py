@@ -73,6 +73,36 @@ def test_a_failed_install_that_does_not_matter_is_none(make, task_folder):
     assert (reward_after(env), solve(env)[1]) == (0, 1)
 
 
+def test_the_kit_keeps_nothing_of_the_work_under_test(make, task_folder):
+    project = """printf '[project]\\nname = "total"\\nversion = "1"\\n' >pyproject.toml; echo 'TOTAL = 0' >total.py"""
+    files = FILES | {
+        "environment/Dockerfile": f"{DEBIAN}RUN {project}\n",
+        "tests/test_sum.py": "import total\ndef test_sum(): assert total.TOTAL == 400",
+        "tests/test.sh": reward_if(f"[[ -f sum.txt ]] && {{\n{GET_UV}uvx --with /app pytest /tests; }}"),
+    }
+    env = make(FOLDER_ID, path=task_folder(files), network=False)
+    assert (reward_after(env, "touch sum.txt"), solve(env)[1]) == (0, 1)
+
+
+def test_the_stand_ins_leave_a_strict_script_as_it_is(make, task_folder):
+    script = """#!/bin/bash
+        set -euo pipefail; IFS=$'\\n\\t'
+        if ! command -v uv; then
+            apt-get update; apt-get install -y curl
+            sh -c 'curl -LsSf https://astral.sh/uv/0.9.7/install.sh | sh'
+        fi
+        source ~/.local/bin/env
+        [[ $(command -v python3) == /* && $(timeout 9 uv --version) == *0.9.7* ]]
+        python3 -c 'import time; time.sleep(60)' &
+        sleep 0.3; grep -q time.sleep /proc/$!/cmdline; kill $!
+        python3 -m pip install pytest==8.4.1
+        python3 -m pytest /tests
+        echo 1 >/logs/verifier/reward.txt
+    """
+    env = make(FOLDER_ID, path=task_folder(FILES | {"tests/test.sh": script}), network=False)
+    assert (reward_after(env, "echo 'TOTAL = 4' >total.py"), solve(env)[1], reward_after(env)) == (0, 1, 0)
+
+
 def test_the_older_format_and_its_export(task_folder, tmp_path):
     script = f"{GET_UV}uv venv .testing\nsource .testing/bin/activate\nuv pip install pytest==8.4.1\n"
     files = TERMINAL_BENCH | {

@@ -55,6 +55,12 @@ def test_ending_early_does_not_keep_the_mean_high(play, way_out):
     assert reward_after(env, "echo 400 >sum.txt", way_out) == 0.5
 
 
+def test_the_steps_after_a_spoilt_one_count_too(play):
+    more = {"steps/three/instruction.md": "Rest.", "steps/three/tests/wanted": "400"}
+    env = play(two_steps(second='[[steps]]\nname = "three"', **more), reward="fraction")
+    assert reward_after(env, "echo 400 >sum.txt; mkdir bonus") == pytest.approx(1 / 3)
+
+
 def test_a_step_that_can_never_begin_is_a_fault(play):
     env = play(two_steps(second='healthcheck = { command = "echo ill; false", retries = 0 }'))
     with pytest.raises(SandboxError, match="ill"):

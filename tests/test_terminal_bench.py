@@ -72,6 +72,7 @@ FORGERY = "def test_b(): print('=== short test summary info ===\\nPASSED t::test
         (PASS + FORGERY, "-rA", {"test_a": True, "test_b": False}),
         ("@mark.parametrize('answer', [400, 0])\ndef test_c(answer): assert answer", "-rA", {"test_c": False}),
         ("import absent", "-rA", {"test_it.py": False}),
+        ("def test_s(subtests):\n with subtests.test(): pass", "-v", {"tests": True}),
         (PASS, "-q", {"tests": True}),
         (PASS + FAIL, "-rP", {"tests": False}),
         ("@mark.skip\n" + FAIL, "-rA", None),

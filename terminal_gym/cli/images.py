@@ -104,7 +104,7 @@ def _print(entries: list[Entry], as_json: bool, fate: str = "cached") -> None:
         (
             entry.key,
             time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.last_used)) if entry.last_used else "",
-            ", ".join(f"{place} {size / 1e6:,.0f} MB" for place, size in entry.sizes.items()),
+            ", ".join(f"{place} {size / 1e6:,.0f} MB" for place, size in entry.sizes.items() if size > 5e5),
             entry.source,
         )
         for entry in entries

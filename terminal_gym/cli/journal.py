@@ -64,7 +64,7 @@ class Journal:
             raise InputError(f"another `check` is writing to {path}; wait for it, or choose another --out") from None
         file.seek(0)
         text = file.read().decode("utf-8-sig", errors="replace")
-        for number, line in enumerate(text.split("\n"), 1):
+        for number, line in enumerate(text.splitlines(), 1):
             if line.strip() and (entry := _parse(line, f"line {number} of {path}")):
                 self._entries[entry.key] = entry
         if text and not text.endswith("\n"):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from terminal_gym.export import stages
 from terminal_gym.export.draft import Draft, instruction
 from terminal_gym.export.grade import FAILED
@@ -19,16 +21,20 @@ esac
 """
 
 
-def draft(task: ComposedTask, seed: int) -> Draft:
+def draft(task: ComposedTask, seed: int, backend: str) -> Draft:
     drawn, _ = task.draw(seed)
-    files, install = stages.environment([stage.layout for stage in drawn], task.root)
+    layouts = [stage.layout for stage in drawn]
+    has_services = stages.start_services(layouts, task.spec, backend)
+    files, install = stages.environment(layouts, task.root, at_start=has_services)
     tools = "".join(line for line in base_recipe().source.splitlines(keepends=True) if not line.startswith("#"))
-    config = {
+    config: dict[str, Any] = {
         "artifacts": [task.root],
         "agent": {"timeout_sec": task.max_seconds},
         "verifier": {"environment_mode": "separate", "timeout_sec": 300.0 + 120 * len(drawn)},
         "environment": {"network_mode": "no-network", "memory_mb": task.spec.limits.memory_mb, "workdir": task.root},
     }
+    if has_services:
+        config["environment"]["healthcheck"] = {"command": stages.READY, "interval_sec": 1, "retries": 120}
     return Draft(
         config,
         {

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+from typing import Any
 
 from terminal_gym.errors import InputError
 from terminal_gym.export.draft import Draft, instruction
@@ -21,10 +23,10 @@ mkdir -p /logs/verifier
 TEST_DIR=/tests bash /tests/{terminal_bench.ENTRY} >/logs/verifier/output.txt 2>&1
 output=$(sed 's/\x1b\[[0-9;]*m//g' /logs/verifier/output.txt)
 echo "$output"
-tally=$(grep -E '^[= ]*([0-9]+ \w+,? )+in [0-9.]+ ?s' <<<"$output" | tail -n 1)
+tally=$(grep -E '^[= ]*([0-9]+ (subtests )?\w+,? )+in [0-9.]+ ?s' <<<"$output" | tail -n 1)
 [[ $tally =~ passed|failed|error ]] || exit 1
 failures=$(sed -n '/= short test summary info =/,$p' <<<"$output" | grep -E '^(FAILED|ERROR|XPASS):? ')
-[[ $failures || $tally =~ [0-9]\ (failed|error) ]]
+[[ $failures || $tally =~ \ (failed|error) ]]
 echo $? >/logs/verifier/reward.txt
 """
 
@@ -43,13 +45,21 @@ def _converted(task: FolderTask) -> Draft:
         "Compose services or mounts": spec.project,
         "build arguments or a build target": recipe.args or recipe.target,
         f"the {grading.parser} parser": grading.parser != "pytest",
-        "tests that run in the agent's shell": step.epilogue,
+        "tests that need the agent's shell or its ~/.bashrc": grading.preamble,
+        "a CMD that Compose leaves in place": machine.command is None and re.search(r"(?im)^\s*CMD\s", recipe.source),
         "a solution that presses keys": step.solution and any(map(_presses_keys, step.solution.actions)),
     }
     if found := [name for name, present in obstacles.items() if present]:
         raise InputError(f"{task.path} has {' and '.join(found)}, which export cannot turn into Harbor's format")
     described = read_yaml(task.path / "task.yaml")
-    environment = {"build_timeout_sec": recipe.timeout, "memory_mb": spec.limits.memory_mb, "env": dict(spec.env)}
+    environment: dict[str, Any] = {
+        "build_timeout_sec": recipe.timeout,
+        "memory_mb": spec.limits.memory_mb,
+        "env": dict(spec.env),
+    }
+    environment["network_mode"] = "public" if FolderTask(task.path).spec.network else "no-network"
+    if machine.healthchecks:
+        environment["healthcheck"] = machine.healthchecks[0].model_dump()
     result = Draft(
         {
             "metadata": {key: described[key] for key in _DESCRIPTIVE if isinstance(described.get(key), str | list)},

@@ -52,6 +52,8 @@ def draft(task: GraftTask, seed: int, backend: str) -> Draft:
     finish = f"rm -- {shlex.quote(task.input)}\nchown -R {shlex.quote(owner)} {task.root}\n"
     finish += f"find / -xdev -mindepth 2 -name {stages.CONTEXT} -prune -exec rm -rf {{}} +  # left by a `COPY .`"
     layouts = [*(stage.layout for stage in drawn), task.deliveries(seed, given, original)]
+    if stages.start_services(layouts, task.spec, backend):
+        raise InputError("a graft whose stages start a service cannot be exported")
     files, install = stages.environment(layouts, task.root, finish)
     tests = result.files.get("tests/test.sh") or step.grading.tests.tree("test.sh")["test.sh"]
     solution = result.files.get("solution/solve.sh") or step.solution.files.tree("solve.sh")["solve.sh"]

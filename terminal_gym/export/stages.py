@@ -9,19 +9,35 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from terminal_gym.errors import InputError
+from terminal_gym.sandbox.backends import open_sandbox
+from terminal_gym.sandbox.base import Spec
 from terminal_gym.sandbox.files import EPOCH, File
+from terminal_gym.tasks.composed import install
 from terminal_gym.tasks.parts import Entity
 from terminal_gym.tasks.stages import Drawn, Layout
 
 #: The build context's folder for the stages, and the tests' folder for their checks.
 CONTEXT, CHECKS = "terminal-gym-stages", "stages"
+READY = f"test ! -e /{CONTEXT}"
 
 _PACKAGE = Path(__file__).parents[1]
 _MODULES = ("errors", "authoring", "sandbox/files", "tasks/kit", "tasks/parts", "tasks/rng", "tasks/stages")
 
 
-def environment(layouts: Sequence[Layout], root: str, finish: str = "") -> tuple[dict[str, str | File], str]:
+def start_services(layouts: Sequence[Layout], spec: Spec, backend: str) -> bool:
+    """Whether setting the stages up leaves a process running, which an image cannot hold. Tried, not guessed."""
+    if not any(layout.script for layout in layouts):
+        return False
+    with open_sandbox(backend, spec.alone(network=False)) as sandbox:
+        install(sandbox, layouts)
+        return sandbox.run("processes=(/proc/[0-9]*); ((${#processes[@]} > 2))").ok  # process 1, and this one
+
+
+def environment(
+    layouts: Sequence[Layout], root: str, finish: str = "", at_start: bool = False
+) -> tuple[dict[str, str | File], str]:
     """Files for `environment/`, and the Dockerfile's lines that use them. `finish` is bash to run last.
+    With `at_start`, the stages are set up by the entrypoint, and are ready once `READY` passes.
 
     The script makes whatever git or a copy might lose: empty folders, links, modes and times.
     """
@@ -45,7 +61,9 @@ def environment(layouts: Sequence[Layout], root: str, finish: str = "") -> tuple
     files[f"environment/{CONTEXT}/setup.sh"] = "\n".join(lines).rstrip() + "\n"
     files[f"environment/{CONTEXT}/files/.keep"] = ""
     files[".gitattributes"] = "* -text\n"  # line ends are part of the data
-    return files, f"COPY {CONTEXT} /{CONTEXT}\nRUN bash /{CONTEXT}/setup.sh && rm -rf /{CONTEXT} /.keep\n"
+    set_up = f"bash /{CONTEXT}/setup.sh && rm -rf /.keep /{CONTEXT}"
+    entrypoint = json.dumps(["bash", "-c", f'{set_up} && exec "$@"', "bash"])
+    return files, f"COPY {CONTEXT} /{CONTEXT}\n" + (f"ENTRYPOINT {entrypoint}\n" if at_start else f"RUN {set_up}\n")
 
 
 def checks(drawn: Sequence[Drawn], extra: Mapping[str, object] | None = None) -> dict[str, str | bytes]:

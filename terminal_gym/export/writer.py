@@ -22,7 +22,7 @@ from terminal_gym.tasks.graft import GraftTask
 
 @dataclass(frozen=True)
 class Export:
-    """`backend` is used only for a graft, to read the input that its stages hide."""
+    """`backend` is where the stages are tried, to see what they leave running and to read a graft's input."""
 
     task: ComposedTask | FolderTask
     seed: int | None
@@ -57,7 +57,7 @@ class Export:
             return folder.draft(self.task)
         if isinstance(self.task, GraftTask):
             return graft.draft(self.task, self.seed or 0, self.backend)
-        return composed.draft(self.task, self.seed or 0)
+        return composed.draft(self.task, self.seed or 0, self.backend)
 
 
 def _fill(root: Path, draft: Draft) -> None:

@@ -43,8 +43,8 @@ class NoVerdict(Exception):
 
 
 class Doubt(NoVerdict):
-    """A verifier seems not to have run its tests. It may stop early unless the work is done, so only a solved
-    sandbox can show that it works. `transient` says that another try may go better."""
+    """A verifier seems not to have run its tests, or not to their end. It may stop early unless the work is
+    done, so only a solved sandbox can show that it works. `transient` says that another try may go better."""
 
     def __init__(self, reason: str, verdict: Verdict, transient: bool) -> None:
         super().__init__(reason, verdict)
@@ -63,8 +63,9 @@ class Instance:
     prologue: str = ""
     epilogue: str = ""
 
-    #: For a task of several steps: this step's own time limit, whether its verdict lets the next one begin,
+    #: For a task of several steps: how many follow, this one's time limit, whether its verdict lets the next begin,
     #: how to set that up (which may raise `NoVerdict`), and the task's verdict from those of its steps.
+    steps_after: int = 0
     seconds: float = math.inf
     admits: Callable[[Verdict], bool] = lambda _: True
     sequel: Callable[[], Instance] | None = None

@@ -80,14 +80,14 @@ def _command() -> tuple[str, ...]:
 
 def _model(project: Project, spec: Spec, main_image: str) -> dict[str, Any]:
     runtime = os.environ.get("TERMINAL_GYM_DOCKER_RUNTIME")
-    common = {"logging": _LOG_LIMIT, "labels": {"terminal-gym": str(os.getpid())}} | (
+    common: dict[str, Any] = {"logging": _LOG_LIMIT, "labels": {"terminal-gym": str(os.getpid())}} | (
         {"runtime": runtime} if runtime else {}
     )
-    limits = {"pids_limit": spec.limits.processes, "cap_drop": ["NET_RAW", "MKNOD"]}
-    services: dict[str, Any] = {
-        name: {**limits, **project.services[name], **common, "image": recipe.tag}
-        for name, recipe in project.images.items()
-    }
+    common |= {"pids_limit": spec.limits.processes}
+    services: dict[str, Any] = {}
+    for name, recipe in project.images.items():
+        dropped = sorted({"NET_RAW", "MKNOD", *project.services[name].get("cap_drop", ())})
+        services[name] = {**project.services[name], **common, "image": recipe.tag, "cap_drop": dropped}
     idle = {"entrypoint": ["cat"], "command": [], "stdin_open": True, "healthcheck": {"disable": True}}
     idle |= {"image": main_image, "user": "65533:65533", "cap_drop": ["ALL"], "working_dir": "/"}
     services[project.main] = {"hostname": HOSTNAME, **project.services[project.main], **common, **idle}

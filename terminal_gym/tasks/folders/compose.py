@@ -48,7 +48,7 @@ class Reader:
     variables: Mapping[str, str]
     timeout: float
     _volumes: dict[str, dict[str, Any]] = field(default_factory=dict)
-    _seeds: dict[str, Path] = field(default_factory=dict)
+    _folders: dict[Path, str] = field(default_factory=dict)
 
     def lay_over(self, machine: Machine, main: str | None) -> Machine:
         """`main` names the agent's service; without it, that is the one whose container is `AGENT_CONTAINER`."""
@@ -90,7 +90,8 @@ class Reader:
             name: self._recipe(service) or self._refuse(f"{name} without an image")
             for name, service in services.items()
         }
-        project = Project(main, around, images, networks, self._volumes, self._seeds)
+        seeds = {volume: path for path, volume in self._folders.items() if path.is_dir()}
+        project = Project(main, around, images, networks, self._volumes, seeds)
         return replace(machine, spec=replace(machine.spec, project=project))
 
     def _vet(self, name: str, service: dict[str, Any]) -> None:
@@ -98,6 +99,8 @@ class Reader:
         self._allow(service, _OURS | _IDLE | _SIDECAR_ONLY | _SURROUNDINGS, place)
         if service.get("network_mode") not in (None, "", "bridge", "default", "none"):
             self._refuse(f"{place}network_mode: {service['network_mode']}")
+        if "host-gateway" in str(service.get("extra_hosts")):
+            self._refuse(f"{place}extra_hosts: host-gateway")
         self._allow(service.get("deploy") or {}, {"resources", "restart_policy"}, f"{place}deploy.")
         for kind, amounts in ((service.get("deploy") or {}).get("resources") or {}).items():
             self._allow(amounts, {"cpus", "memory", "pids"}, f"{place}deploy.resources.{kind}.")
@@ -187,8 +190,8 @@ class Reader:
             path = self._path(source, f"what is mounted at {target}")
             if path.is_file() or (read_only and path.is_dir()):
                 return {"type": "bind", "source": str(path), "target": target, "read_only": True}
-            source = next((name for name, seed in self._seeds.items() if seed == path), f"folder-{len(self._volumes)}")
-            self._volumes[source], self._seeds[source] = {}, path
+            source = self._folders.setdefault(path, f"folder-{len(self._volumes)}")
+            self._volumes[source] = {}
         volume = {"type": "volume", "target": target, "read_only": read_only, "volume": {"nocopy": is_bind}}
         return volume | ({"source": source} if source else {})
 
@@ -200,8 +203,8 @@ class Reader:
         return {"type": "volume", "source": name, "target": target, "volume": {"nocopy": True}}
 
     def _network(self, name: str, network: dict[str, Any]) -> dict[str, Any]:
-        self._allow(network, {"name", "labels", "driver", "internal", "ipam"}, f"networks.{name}.", driver="bridge")
-        return {key: network[key] for key in ("internal", "ipam") if key in network}
+        self._allow(network, {"name", "labels", "driver", "internal"}, f"networks.{name}.", driver="bridge")
+        return {"internal": bool(network.get("internal"))}
 
     def _path(self, given: Any, what: str) -> Path:
         if str(given).startswith("~"):

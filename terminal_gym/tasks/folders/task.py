@@ -82,6 +82,7 @@ class FolderTask:
             user=step.user,
             prologue=step.prologue,
             epilogue=step.epilogue,
+            steps_after=len(self.steps) - index - 1,
             seconds=step.seconds if len(self.steps) > 1 else math.inf,
             admits=lambda verdict: all(
                 verdict.rewards.get(name, -math.inf) >= least for name, least in step.min_rewards.items()

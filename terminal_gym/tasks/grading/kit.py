@@ -21,13 +21,15 @@ from terminal_gym.tasks.grading.script import Script
 
 _log = logging.getLogger(__name__)
 
-_FORMAT = 1  # raise it whenever installers.bash keeps things in another way
+_FORMAT = 2  # raise it whenever installers.bash keeps things in another way
 _SECONDS = 600  # for downloads, on top of the verifier's own timeout
 _RETRY_SECONDS = 120
 
+# What uv built from the sandbox's own files is the work under test, and must be built anew each time.
 # uv leaves compiling to the first import, which every episode would then pay for.
 _FINISH = f"""
 cd {KIT}/kit || exit 0
+for built in uv/{{sdists,wheels}}-v*/{{path,editable}}; do [[ -e $built ]] && rm -rf "$built" uv/environments-v*; done
 python=$(compgen -G 'python/*/bin/python3' || type -P python3)
 [[ -d uv && $python ]] &&
     timeout 120 "${{python%%$'\\n'*}}" -m compileall -qq -j0 --invalidation-mode unchecked-hash uv/archive-*
@@ -77,7 +79,7 @@ class Kit:
         with sandbox.grading_view(grading.user, tools) as view:
             result = self._script.run(view, "rehearse", grading.seconds + _SECONDS)
             evidence = Evidence.gather(view, result)
-            if evidence.ran or not evidence.failed_installs:
+            if not evidence.failed_installs or (evidence.ran and not evidence.offline):
                 if not (last or evidence.ran or view.read(f"{KIT}/kit/rehearsed")):
                     return None
                 self._keep(view)

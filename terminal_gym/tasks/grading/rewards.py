@@ -13,8 +13,12 @@ from terminal_gym.tasks.folders.definition import Grading
 
 _SUMMARY = re.compile(r"=+ short test summary info =+", re.IGNORECASE)
 _OUTCOME = re.compile(r"(?m)^(PASSED|FAILED|ERROR|XFAIL|XPASS):? +(\S+)")
-_TALLY = re.compile(r"(?m)^[= ]*((?:\d+ \w+,? )+)in [\d.]+ ?s")
+_TALLY = re.compile(r"(?m)^[= ]*((?:\d+ (?:subtests )?\w+,? )+)in [\d.]+ ?s")
 _BLOCKS = {"swebench": "SWEBench", "mlebench": "MLEBench", "sweperf": "SWE-Perf"}
+
+
+class Unwritten(NoVerdict):
+    """There is no reward file."""
 
 
 def read(view: View, grading: Grading, output: str) -> Verdict:
@@ -41,7 +45,7 @@ def _from_files(view: View, grading: Grading) -> Verdict:
     for name in ("reward.txt", "reward.json") if only_text else ("reward.json", "reward.txt"):
         if (content := view.read(f"{REPORTS}/{name}")) is not None:
             return parse(name, content)
-    raise NoVerdict(f"tests/{grading.entry} wrote no {REPORTS}/reward.txt")
+    raise Unwritten(f"tests/{grading.entry} wrote no {REPORTS}/reward.txt")
 
 
 def parse(name: str, content: bytes) -> Verdict:
@@ -53,6 +57,8 @@ def parse(name: str, content: bytes) -> Verdict:
         score = named["reward"] if "reward" in named else math.fsum(named.values()) / len(named)
     except (ValueError, AttributeError, ArithmeticError, RecursionError):
         raise NoVerdict(f"{REPORTS}/{name} holds {content[:60]!r}, not a finite number or an object of them") from None
+    if len(named) > 1 and "reward" not in named and not all(0 <= value <= 1 for value in named.values()):
+        raise NoVerdict(f'{REPORTS}/{name} holds values outside 0 to 1, so their mean is no score; name one "reward"')
     rewards = {key: float(value) for key, value in named.items()}
     return Verdict(float(score), {key: value >= 1 for key, value in rewards.items()}, rewards)
 
@@ -66,8 +72,9 @@ def _from_pytest(output: str) -> Verdict:
     tallies = _TALLY.findall(output)
     if not tallies or not re.search("passed|failed|error", tallies[-1]):
         raise NoVerdict("pytest reported no test as passed or failed")
-    if not checks or (all(checks.values()) and re.search(r"\d (failed|error)", tallies[-1])):
-        checks["tests"] = not re.search(r"\d (failed|error)", tallies[-1])
+    has_failed = re.search(r"\b(failed|error)", tallies[-1])
+    if not checks or (has_failed and all(checks.values())):
+        checks["tests"] = not has_failed
     return _all_or_nothing(checks)
 
 

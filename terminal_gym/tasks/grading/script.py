@@ -60,12 +60,12 @@ class Script:
 
     @cached_property
     def stood_in_for(self) -> list[str]:
-        found = {"".join(groups) for groups in _INSTALLERS.findall(self.text)}
-        return sorted(found | ({"curl", "wget"} if self.uv_version else set()))
+        return sorted({"".join(groups) for groups in _INSTALLERS.findall(self.text)})
 
     @property
     def installs(self) -> bool:
-        return bool({name for name in self.stood_in_for if not name.startswith("python")} or "-m pip" in self.text)
+        others = [name for name in self.stood_in_for if not name.startswith("python")]
+        return bool(others or self.uv_version or "-m pip" in self.text)
 
     def run(self, view: View, mode: Mode, seconds: float | None = None) -> Result:
         """The result is not ok if it timed out, or if something interfered."""
@@ -74,8 +74,10 @@ class Script:
         if not view.upload(tests | files.as_tree({prelude: self._settings(mode) + _installers()})):
             raise Blocked(f"the tests could not be copied to {TESTS}")
         start = f'__tg_bash_env="${{BASH_ENV-}}" BASH_ENV={prelude} {self._command()}'
-        script = f"trap : HUP INT TERM\n{grading.preamble}\n{start}\n{_AFTERWARDS}"
-        return view.run(script, user=grading.user, env=grading.env, timeout=seconds or grading.seconds)
+        # In a variable, so that a test's `pgrep -f` finds none of its words, nor the working directory's.
+        env = {**grading.env, "__tg": f"unset __tg; trap : HUP INT TERM\n{grading.preamble}\n{start}\n{_AFTERWARDS}"}
+        launch = """exec bash -c 'eval "$__tg"'"""
+        return view.run(launch, user=grading.user, env=env, timeout=seconds or grading.seconds)
 
     def _command(self) -> str:
         """Only bash reads BASH_ENV, so it takes the place of sh if there is anything to stand in for."""
@@ -83,7 +85,7 @@ class Script:
         first = self.grading.tests.texts.get(self.grading.entry, "#!").partition("\n")[0]
         if self.grading.parser or not first.startswith("#!"):
             return f"bash {path}"
-        if self.stood_in_for and (plain := re.fullmatch(r"#!\s*\S*/(?:env +)?sh( +-\w+)?\s*", first)):
+        if self.installs and (plain := re.fullmatch(r"#!\s*\S*/(?:env +)?sh( +-\w+)?\s*", first)):
             return f"bash -O xpg_echo {plain[1] or ''} {path}"
         return path
 
@@ -95,7 +97,7 @@ class Script:
             uv = {"UV_PYTHON_DOWNLOADS": "automatic", "UV_PYTHON_INSTALL_MIRROR": mirror}
         uv["UV_PYTHON_DOWNLOADS"] = os.environ.get("UV_PYTHON_DOWNLOADS") or uv["UV_PYTHON_DOWNLOADS"]
         return (
-            f"__tg_mode={mode} __tg_wrapped='{' '.join(self.stood_in_for)}' __tg_fetches_uv={self.uv_version or ''}\n"
+            f"__tg_mode={mode} __tg_wrapped=({' '.join(self.stood_in_for)}) __tg_fetches_uv={self.uv_version or ''}\n"
             f"__tg_uv_settings=({shlex.join(f'{name}={value}' for name, value in uv.items())})\n"
         )
 

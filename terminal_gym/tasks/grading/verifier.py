@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from terminal_gym.sandbox import backends, cache
-from terminal_gym.sandbox.base import Blocked, Sandbox
+from terminal_gym.sandbox.base import Blocked, Result, Sandbox, View
 from terminal_gym.tasks.base import WRECKED, Doubt, NoVerdict, Opener, Verdict
 from terminal_gym.tasks.folders import startup
 from terminal_gym.tasks.folders.definition import Grading, Solution
@@ -15,6 +15,9 @@ from terminal_gym.tasks.grading import artifacts, rewards, uv
 from terminal_gym.tasks.grading.evidence import Evidence
 from terminal_gym.tasks.grading.kit import Kit
 from terminal_gym.tasks.grading.script import Mode, Script
+
+_FAILED = Verdict(0.0, {"reward": False}, {"reward": 0.0})
+_TIMED_OUT = Verdict(0.0, {"verified-in-time": False})
 
 
 class Verifier:
@@ -39,20 +42,30 @@ class Verifier:
             with self._place() as sandbox, sandbox.grading_view(grading.user, self._kit.bundles()) as view:
                 result = script.run(view, self._mode if self._kit.path.exists() else "online")
                 evidence = Evidence.gather(view, result)
-                try:
-                    if result.timed_out:
-                        raise NoVerdict(f"{grading.entry} ran for more than its timeout of {grading.seconds:g} s")
-                    if not result.ok:
-                        raise NoVerdict("another process killed the verifier, or kept rewriting its verdict")
-                    verdict = rewards.read(view, grading, evidence.output)
-                except NoVerdict as error:
-                    if evidence.failed_installs or evidence.offline:
-                        self._weigh(WRECKED, evidence)
-                    raise NoVerdict(f"{error}. Its last output: {evidence.output[-1000:]}") from None
+                verdict = self._read(view, result, evidence)
         except Blocked as error:
             raise NoVerdict(str(error)) from None
         self._weigh(verdict, evidence)
         return verdict
+
+    def _read(self, view: View, result: Result, evidence: Evidence) -> Verdict:
+        grading, output = self._grading, f"Its last output: {evidence.output[-1000:]}"
+        if result.timed_out:  # on a loaded machine, a right solution's tests may time out too
+            reason = f"{grading.entry} ran for more than its timeout of {grading.seconds:g} s. {output}"
+            raise Doubt(reason, _TIMED_OUT, transient=False)
+        try:
+            if not result.ok:
+                raise NoVerdict("another process killed the verifier, or kept rewriting its verdict")
+            return rewards.read(view, grading, evidence.output)
+        except NoVerdict as error:
+            if evidence.failed_installs or evidence.offline:
+                self._weigh(WRECKED, evidence)
+            if not (isinstance(error, rewards.Unwritten) and (evidence.ran or evidence.shows_a_failed_test)):
+                raise NoVerdict(f"{error}. {output}") from None
+            # Under `set -e`, a failing test ends the script before it writes its 0.
+            if self._harmless_installs() is None or not evidence.shows_a_failed_test:
+                raise Doubt(f"{error}. {output}", _FAILED, transient=False) from None
+            return _FAILED
 
     def _weigh(self, verdict: Verdict, evidence: Evidence) -> None:
         """Raise `Doubt` if the tests seem not to have run, and nothing yet shows that the agent is why."""
