@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import subprocess
 import sys
 from contextlib import closing
@@ -54,10 +55,20 @@ def test_services_are_reached_by_name_and_leave_nothing(make, task_folder, compo
     other.reset(seed=0)
     other.step("printf 7 >/shared/number")
     assert other.step(FETCH.format("web"))[0] == "7\n"
-    assert other.step("grep -c '^[a-z0-9]*\t00000000' /proc/net/route")[0] == "0\n"  # no way out
     assert (solve(env)[1], other.step("submit")[1]) == (1, 0)
     assert (task / "environment/site/number").read_text() == "400"
     assert not leftovers(os.getpid())
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize("network", [True, False])
+def test_without_a_network_not_even_the_host_answers(make, task_folder, compose_works, network):
+    env = make(FOLDER_ID, path=task_folder(WITH_A_SERVER | {"task.toml": ""}), network=network)
+    env.reset(seed=0)
+    bridge = env.step("getent hosts web")[0].split()[0].rpartition(".")[0] + ".1"
+    with socket.create_server(("", 0)) as server:
+        reached = env.step(f"timeout 2 bash -c ': </dev/tcp/{bridge}/{server.getsockname()[1]}'")[4]["exit_code"] == 0
+    assert reached == network
 
 
 @pytest.mark.docker

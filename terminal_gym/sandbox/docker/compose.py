@@ -30,6 +30,8 @@ from terminal_gym.sandbox.docker import images
 
 # Outlives a killed trainer. It holds the only copy of the Compose file's folder.
 _JANITOR = 'cat >/dev/null; "$@" down --volumes --remove-orphans --timeout 0; rm -rf "$PWD"'
+# An internal network still reaches the host at the bridge's address, unless the bridge has none.
+_CLOSED = {"internal": True, "driver_opts": {"com.docker.network.bridge.inhibit_ipv4": "true"}}
 _LOG_LIMIT = {"driver": "json-file", "options": {"max-size": "1m"}}
 
 
@@ -93,7 +95,7 @@ def _model(project: Project, spec: Spec, main_image: str) -> dict[str, Any]:
     services[project.main] = {"hostname": HOSTNAME, **project.services[project.main], **common, **idle}
     networks = {"default": {}, **project.networks}
     if not spec.network:
-        networks = {name: {**network, "internal": True} for name, network in networks.items()}
+        networks = {name: {**network, **_CLOSED} for name, network in networks.items()}
     return {"services": services, "networks": networks, "volumes": project.volumes}
 
 
