@@ -246,6 +246,12 @@ def test_an_entrypoint_that_cannot_run_is_named(play, script, mode, cause):
         env.reset(seed=0)
 
 
+def test_the_images_locale_is_left_alone(play):
+    env = play({"tests/test.sh": reward_if("[[ ! $LANG ]]")})
+    env.reset(seed=0)
+    assert (env.step("echo é $LANG")[0], env.step("submit")[1]) == ("é\n", 1)
+
+
 def test_named_rewards_are_in_info(play):
     info = end_after(play({"tests/test.sh": """echo '{"a": 1, "b": 0.5}' >/logs/verifier/reward.json"""}))[4]
     assert (info["rewards"], info["checks"]) == ({"a": 1, "b": 0.5}, {"a": True, "b": False})

@@ -165,7 +165,8 @@ class View(ABC):
         self.spec = spec
         self.config = config
         self.workdir = spec.workdir or config.workdir
-        self.env = {"LANG": "C.UTF-8", **config.env, **spec.env}
+        # A task's own image keeps its locale, which changes what its tools do, and how fast.
+        self.env = {**({} if spec.image else {"LANG": "C.UTF-8"}), **config.env, **spec.env}
 
     @abstractmethod
     def run(

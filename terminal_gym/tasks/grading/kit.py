@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import logging
-import shlex
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -22,7 +21,6 @@ from terminal_gym.tasks.grading.script import Script
 _log = logging.getLogger(__name__)
 
 _FORMAT = 2  # raise it whenever installers.bash keeps things in another way
-_SECONDS = 600  # for downloads, on top of the verifier's own timeout
 _RETRY_SECONDS = 120
 
 # What uv built from the sandbox's own files is the work under test, and must be built anew each time.
@@ -42,10 +40,10 @@ class Kit:
 
     def __init__(self, script: Script, spec: Spec) -> None:
         assert spec.image
-        self._script, self._spec, self.image_key = script, spec, spec.image.key
+        self._script, self._spec = script, spec
         grading = script.grading
         inputs = (_FORMAT, grading.tests.digest, grading.user, spec.workdir, sorted({**spec.env, **grading.env}))
-        self.path = cache.bundle(self.image_key, hashlib.sha256(ascii(inputs).encode()).hexdigest()[:16])
+        self.path = cache.bundle(spec.image.key, hashlib.sha256(ascii(inputs).encode()).hexdigest()[:16])
 
     def bundles(self) -> list[Path]:
         """Those that can be had. Without the kit itself, the script downloads for itself."""
@@ -67,26 +65,26 @@ class Kit:
             with opener(spec) as sandbox, suppress(Blocked):
                 startup.prepare(sandbox)
                 # A script that stops early while the work is missing reaches its installers only once that is done.
-                if self._rehearse(sandbox, tools, last=not (solution and solution.entry)) is None and solution:
+                if not self._rehearse(sandbox, tools, last=not (solution and solution.entry)) and solution:
                     _solve(sandbox, solution)
                     self._rehearse(sandbox, tools, last=True)
             if not self.path.exists():
                 failed.touch()
 
-    def _rehearse(self, sandbox: Sandbox, tools: list[Path], last: bool) -> Evidence | None:
-        """None if no installer was reached, and this is not the `last` try."""
+    def _rehearse(self, sandbox: Sandbox, tools: list[Path], last: bool) -> bool:
+        """False if no installer was reached, and this is not the `last` try."""
         grading = self._script.grading
         with sandbox.grading_view(grading.user, tools) as view:
-            result = self._script.run(view, "rehearse", grading.seconds + _SECONDS)
+            result = self._script.run(view, "rehearse", 2 * grading.seconds + 30)
             evidence = Evidence.gather(view, result)
             if not evidence.failed_installs or (evidence.ran and not evidence.offline):
                 if not (last or evidence.ran or view.read(f"{KIT}/kit/rehearsed")):
-                    return None
+                    return False
                 self._keep(view)
-        return evidence
+        return True
 
     def _keep(self, view: View) -> None:
-        view.run(_FINISH, user=self._script.grading.user, timeout=_SECONDS)
+        view.run(_FINISH, user=self._script.grading.user, timeout=600)
         partial = self.path.with_suffix(".new")
         with view.archive(f"{KIT}/kit") as chunks, partial.open("wb") as file:
             file.writelines(chunks)
@@ -96,4 +94,4 @@ class Kit:
 
 def _solve(sandbox: Sandbox, solution: Solution) -> None:
     sandbox.upload(files.as_tree(solution.files.tree(solution.entry), "/solution"))
-    sandbox.run(shlex.quote(f"/solution/{solution.entry}"), user=None, timeout=solution.seconds)
+    sandbox.run(f"/solution/{solution.entry}", user=None, timeout=solution.seconds)
