@@ -163,6 +163,12 @@ def test_tests_too_slow_even_for_the_reference_are_a_fault(play):
         reward_after(play(files), SOLVE)
 
 
+def test_a_slow_machine_can_be_given_longer(play, monkeypatch):
+    monkeypatch.setenv("TERMINAL_GYM_TIMEOUT_SCALE", "100")
+    files = {"tests/test.sh": reward_if(f"sleep 0.5; {IS_SOLVED}")}
+    assert reward_after(play(files | {"task.toml": f"{OFFLINE}[verifier]\ntimeout_sec = 0.2"}), SOLVE) == 1
+
+
 def test_what_the_agents_program_prints_is_no_sign(play):
     program = "echo 'echo tool: error: unrecognized arguments; echo uv: not found' >program"
     assert reward_after(play({"tests/test.sh": reward_if("bash program")}), program) == 1

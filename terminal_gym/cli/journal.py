@@ -44,7 +44,14 @@ def fingerprint(target: Target, backend: str, policy: Policy) -> str:
     """Changes with the task, and with any option that could change its result."""
     image = target.candidate.task.spec.image
     parent = target.record.parent if target.record else None
-    options = (str(backend), policy.network, sorted(policy.host_variables), Site.current(), image and image.key)
+    options = (
+        str(backend),
+        policy.network,
+        sorted(policy.host_variables),
+        policy.timeout_scale,
+        Site.current(),
+        image and image.key,
+    )
     return hashlib.sha256(ascii((target.candidate.digest, parent, options)).encode()).hexdigest()[:32]
 
 

@@ -24,7 +24,7 @@ class _Reading(Policy):
 
 
 #: For a task that is read and not run: it refuses nothing that the user's options could allow.
-READING = _Reading(network=False)
+READING = _Reading(network=False, timeout_scale=1)
 
 
 def is_task(path: Path) -> bool:

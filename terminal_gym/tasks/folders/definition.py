@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field
@@ -107,6 +107,12 @@ class Step:
     min_rewards: Mapping[str, float] = field(default_factory=dict)
     prologue: str = ""
     epilogue: str = ""
+
+    def slowed(self, scale: float) -> Step:
+        """With that many times as long for the agent, the reference and the verifier."""
+        grading = replace(self.grading, seconds=self.grading.seconds * scale)
+        solution = replace(self.solution, seconds=self.solution.seconds * scale) if self.solution else None
+        return replace(self, seconds=self.seconds * scale, grading=grading, solution=solution)
 
 
 @dataclass(frozen=True)

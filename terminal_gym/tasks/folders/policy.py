@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from terminal_gym.errors import InputError
 
 _TEMPLATE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
 
 
+def _timeout_scale() -> float:
+    text = os.environ.get("TERMINAL_GYM_TIMEOUT_SCALE") or "1"
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise InputError(f"TERMINAL_GYM_TIMEOUT_SCALE must be a number above 0, such as 2, not {text!r}")
+
+
 @dataclass(frozen=True)
 class Policy:
     network: bool = True
     host_variables: frozenset[str] = frozenset()
+    timeout_scale: float = field(default_factory=_timeout_scale)
 
     @property
     def variables(self) -> dict[str, str]:

@@ -32,7 +32,7 @@ class FolderTask:
     def __init__(self, path: str | Path, policy: Policy | None = None) -> None:
         self.path, self.policy = Path(path).expanduser().resolve(), policy or Policy()
         self.definition = _read(self.path, self.policy)
-        self.steps = steps = self.definition.steps
+        self.steps = steps = tuple(step.slowed(self.policy.timeout_scale) for step in self.definition.steps)
         self.spec, self.instruction = self.definition.machine.spec, steps[0].instruction
         solutions = [step.solution for step in steps if step.solution]
         self.has_solution = len(solutions) == len(steps)

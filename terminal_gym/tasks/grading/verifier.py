@@ -51,8 +51,10 @@ class Verifier:
     def _read(self, view: View, result: Result, evidence: Evidence) -> Verdict:
         grading, output = self._grading, f"Its last output: {evidence.output[-1000:]}"
         if result.timed_out:  # on a loaded machine, a right solution's tests may time out too
-            reason = f"{grading.entry} ran for more than its timeout of {grading.seconds:g} s. {output}"
-            raise Doubt(reason, _TIMED_OUT, transient=False)
+            reason = f"{grading.entry} ran for more than its timeout of {grading.seconds:g} s"
+            raise Doubt(
+                f"{reason}; on a slow machine, set TERMINAL_GYM_TIMEOUT_SCALE. {output}", _TIMED_OUT, transient=False
+            )
         try:
             if not result.ok:
                 raise NoVerdict("another process killed the verifier, or kept rewriting its verdict")
