@@ -1,4 +1,5 @@
 BIN := .venv/bin
+TESTS ?= not heavy
 
 .PHONY: demo test test-all lint setup bench lock
 
@@ -8,9 +9,9 @@ demo: setup  ## Evolve log-triage for five generations, then play the last one
 
 test: setup  ## Run the tests; those that need a Docker engine are skipped without one
 	@.ci/install buildah runc
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 -m '$(TESTS)'
 
-test-all:  ## All that CI runs, and the real Harbor; nothing may be skipped
+test-all:  ## All that CI runs, the heavy tests and the real Harbor; nothing may be skipped
 	CI=true .ci/run --all
 
 lint: .venv/.installed  ## ruff, mypy and the import layers

@@ -34,14 +34,14 @@ class Flaky(Copy):
     """Its reference is right only at reset seed 0."""
 
     def check(self, stage, world, case, workspace):
-        return {"lucky": world.rng._labels[0] == 0}
+        return {"lucky": world.rng.labels[0] == 0}
 
 
 class Constant(Copy):
     """Every current document has the same answer."""
 
     def draw(self, stage, world, rng):
-        figure = int("stale" in rng._labels)
+        figure = int("stale" in rng.labels)
         return Case(f"web-01 {figure}\n", Finding("web-01", figure))
 
 

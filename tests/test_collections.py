@@ -85,7 +85,8 @@ def test_check_resumes(task_folder, images_work, tmp_path):
     slow = task_folder({"solution/solve.sh": "sleep 600"}, name="tasks/b")
     journal = tmp_path / "results.jsonl"
     arguments = ["check", str(tmp_path / "tasks"), "--out", str(journal), "-j", "1"]
-    with subprocess.Popen([sys.executable, "-m", "terminal_gym", *arguments], stderr=subprocess.PIPE) as first:
+    argv = ["env", "--default-signal", sys.executable, "-m", "terminal_gym", *arguments]  # a background job ignores ^C
+    with subprocess.Popen(argv, stderr=subprocess.PIPE) as first:
         assert eventually(lambda: journal.exists() and journal.read_text(), 120)
         first.send_signal(signal.SIGINT)
         assert (first.wait(30), b"resumes" in first.stderr.read()) == (130, True)

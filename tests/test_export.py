@@ -47,6 +47,7 @@ def test_what_cannot_be_converted_is_refused_and_the_rest_goes_on(task_folder, t
 
 
 @pytest.mark.docker
+@pytest.mark.heavy
 def test_an_export_is_the_same_task(make, docker, tmp_path):
     (path,) = export(LAST_ID, "--seed", 5, "--out", tmp_path)
     ours, theirs = make(LAST_ID, max_output_chars=10**6), make(FOLDER_ID, path=path, max_output_chars=10**6)
@@ -59,6 +60,7 @@ def test_an_export_is_the_same_task(make, docker, tmp_path):
 
 
 @pytest.mark.docker
+@pytest.mark.heavy
 def test_the_program_under_test_can_neither_read_the_truth_nor_write_the_reward(make, docker, tmp_path):
     stages = {"skill": "count-errors@1", "finds": "reseller"}, {"skill": "mend-python@1", "finds": "supplier"}
     (tmp_path / "seed.json").write_text(genome(*stages).model_dump_json())
@@ -89,6 +91,7 @@ class Served(Scenario):
 
 
 @pytest.mark.docker
+@pytest.mark.heavy
 def test_a_service_is_started_with_the_container(make, docker, tmp_path, monkeypatch):
     (tmp_path / "served.py").write_text(SERVED)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
@@ -98,6 +101,7 @@ def test_a_service_is_started_with_the_container(make, docker, tmp_path, monkeyp
 
 
 @pytest.mark.docker
+@pytest.mark.heavy
 def test_a_graft(make, task_folder, docker, tmp_path):
     task = task_folder({"environment/Dockerfile": f"{DEBIAN}COPY . .\n"})
     assert cli("evolve", task, "--generations", 1, "--direction", "length", "--out", tmp_path / "grown").returncode == 0

@@ -6,7 +6,12 @@ from support import DEBIAN, FOLDER_ID, TERMINAL_BENCH, cli, reward_after, reward
 
 from terminal_gym import SandboxError
 
-pytestmark = [pytest.mark.docker, pytest.mark.network, pytest.mark.usefixtures("docker", "local_network")]
+pytestmark = [
+    pytest.mark.docker,
+    pytest.mark.heavy,
+    pytest.mark.network,
+    pytest.mark.usefixtures("docker", "local_network"),
+]
 
 GET_UV = """apt-get update
 apt-get install -y curl

@@ -60,6 +60,7 @@ class Evolution:
         return {(record.parts.generation, record.parts.sibling): record for record in records}
 
     def _admit(self) -> Record:
+        self.seed.task.reference_actions()  # refuses a folder that has no solution
         gates = self._gates("g00 seed", self.seed, None)
         if objection := failures(gates):
             raise DeadEnd(f"the seed task fails a gate, so nothing was written. {objection}")
