@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import resource
 import shutil
 import subprocess
 from typing import IO, Any
@@ -62,9 +61,6 @@ def _build(build: building.Build) -> None:
     options += ["--format=docker", "--force-rm", f"--tag={recipe.tag}"]
     options += [f"--build-arg={name}={value}" for name, value in recipe.args.items()]
     options += [f"--target={recipe.target}"] if recipe.target else []
-    for name, kind in (("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC)):
-        ceiling = resource.getrlimit(kind)[1]  # newer releases ask for more, which fails inside a container
-        options += [f"--ulimit={name}={ceiling}:{ceiling}"] * (ceiling != resource.RLIM_INFINITY)
     with recipe.staged() as (dockerfile, context):
         build.run(["buildah", "build", *options, f"--file={dockerfile}", str(context)])
 
