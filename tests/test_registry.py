@@ -69,7 +69,7 @@ def test_register_reaches_processes_started_later(mine):
 def test_the_command_line_reads_a_lineages_folder(mine):
     assert "TerminalGym/mine-g01-length-v0" in cli("list", mine).stdout
     assert "credit.db" in cli("show", "mine-g01-length-v0", "--register", mine).stdout
-    assert cli("check", mine).stdout.count("pass ") == 2
+    assert cli("check", mine).stdout.endswith("2 passed, 0 failed, 0 could not be checked\n")
 
 
 def test_a_spec_needs_neither_the_registry_nor_the_files(make, mine):

@@ -103,7 +103,9 @@ def _start_beside(
         )
         beside = Container(api, created["Id"], sandbox.spec, sandbox.config)
         cleanup.callback(beside.remove)
-        with _blaming_the_agent(sandbox, beside, signs=("killed", "EOF", "reset by peer", "broken pipe")):
+        with _blaming_the_agent(
+            sandbox, beside, signs=("OCI runtime", "killed", "EOF", "reset by peer", "broken pipe")
+        ):
             api.start(beside.id)
     return beside
 
@@ -136,7 +138,9 @@ def _root_of_new_process(container: Container, user: str, cleanup: ExitStack) ->
 def _prepare(container: Container, root: str, make_reports: str, cleanup: ExitStack) -> None:
     """`root` is the sandbox's root folder, as `container` sees it."""
     tests, reports, kit = root + TESTS, root + REPORTS, root + KIT
-    script = f"rm -rf {reports} {kit} && mkdir -p {root}/logs && mkdir -m 777 {kit} && {{ {make_reports}; }}"
+    # Moved aside first: a folder that some process keeps writing to cannot be removed.
+    script = f"mv -T {reports} {reports}.old 2>/dev/null; rm -rf {reports}.old {reports} {kit}; "
+    script += f"mkdir -p {root}/logs && mkdir -m 777 {kit} && {{ {make_reports}; }}"
     if not (result := container.run(script, timeout=_PATIENCE)).ok:
         raise Blocked(f"the verifier's folders could not be made: {result.output[-500:]}")
 
