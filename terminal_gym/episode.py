@@ -102,7 +102,7 @@ class Episode:
             except NoVerdict as error:
                 where = "after the reference solution" if solved else "on an untouched sandbox"
                 raise SandboxError(f"the verifier gives no verdict even {where}: {error}") from None
-        if isinstance(trouble, Doubt) and trouble.transient:
+        if trouble.transient:
             try:
                 return self._instance.verify()
             except NoVerdict as error:

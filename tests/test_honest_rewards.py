@@ -4,6 +4,7 @@ import pytest
 from support import OFFLINE, end_after, kill_from_outside, reward_after, reward_if, solve
 
 from terminal_gym import SandboxError
+from terminal_gym.sandbox.docker.container import Container
 
 SOLVE = "echo 400 >sum.txt"
 IS_SOLVED = "[[ $(<sum.txt) == 400 ]]"
@@ -77,7 +78,22 @@ def test_breaking_the_verifier_is_no_way_out(play, task_folder, action):
     assert reward_after(play(files), SOLVE, action) == 0
 
 
-def test_nor_is_removing_the_verifiers_user(play, several_users):
+@pytest.mark.docker
+def test_a_passing_fault_of_the_engines_costs_the_agent_nothing(make, task_folder, docker, monkeypatch):
+    env = make("TerminalGym/Task-v0", path=task_folder(), backend="docker")
+    env.reset(seed=0)
+    env.step(SOLVE)
+    create = Container.create
+
+    def once_unstartable(api, image, entrypoint, host):
+        monkeypatch.setattr(Container, "create", staticmethod(create))
+        return create(api, image, ["absent"], host)
+
+    monkeypatch.setattr(Container, "create", staticmethod(once_unstartable))
+    assert env.step("submit")[1] == 1
+
+
+def test_removing_the_verifiers_user_is_no_way_out(play, several_users):
     assert reward_after(play({"task.toml": f'{OFFLINE}[verifier]\nuser = "worker"'}), "rm /etc/passwd") == 0
 
 

@@ -155,7 +155,14 @@ class Processes(Protocol):
 
 
 class Blocked(Exception):
-    """What is in a sandbox keeps a verifier from running. The agent may be the cause."""
+    """What is in a sandbox keeps a verifier from running. The agent may be the cause.
+
+    If it is `transient`, so may a passing fault of the machine's, and the tests have not entered the sandbox yet.
+    """
+
+    def __init__(self, reason: str, transient: bool = False) -> None:
+        super().__init__(reason)
+        self.transient = transient
 
 
 class View(ABC):

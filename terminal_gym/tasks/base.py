@@ -35,20 +35,17 @@ WRECKED = Verdict(0.0, {"sandbox-intact": False})
 
 
 class NoVerdict(Exception):
-    """A verifier gave no usable result. `verdict` holds if the agent turns out to be the cause."""
+    """A verifier gave no usable result. `verdict` holds if the agent turns out to be the cause.
+    `transient` says that another try may go better."""
 
-    def __init__(self, reason: str, verdict: Verdict = WRECKED) -> None:
+    def __init__(self, reason: str, verdict: Verdict = WRECKED, transient: bool = False) -> None:
         super().__init__(reason)
-        self.verdict = verdict
+        self.verdict, self.transient = verdict, transient
 
 
 class Doubt(NoVerdict):
     """A verifier seems not to have run its tests, or not to their end. It may stop early unless the work is
-    done, so only a solved sandbox can show that it works. `transient` says that another try may go better."""
-
-    def __init__(self, reason: str, verdict: Verdict, transient: bool) -> None:
-        super().__init__(reason, verdict)
-        self.transient = transient
+    done, so only a solved sandbox can show that it works."""
 
 
 @dataclass(frozen=True)

@@ -50,15 +50,17 @@ def started(api: docker.APIClient, spec: Spec, main_image: str) -> Iterator[dict
             images.ensure(recipe, api)
         name, deadline = f"terminal-gym-{secrets.token_hex(6)}", time.monotonic() + spec.image.timeout
         directory = Path(tempfile.mkdtemp(dir=folder("scratch")))
+        model = _model(project, spec, main_image)
         # Compose 1 would wait for a dependency even while it only creates containers.
-        _write(directory, _model(project, spec, main_image), without="depends_on")
+        unordered = {name: {**service, "depends_on": []} for name, service in model["services"].items()}
+        _write(directory, model | {"services": unordered})
         argv = [*_command(), "--project-name", name, "--file", "compose.json"]
         group = cleanup.enter_context(_janitor(argv, directory))
         _run([*argv, "up", "--no-start"], directory, group, deadline)
         found = api.containers(all=True, filters={"label": f"com.docker.compose.project={name}"})
         containers = {container["Labels"]["com.docker.compose.service"]: container["Id"] for container in found}
         _fill_volumes(api, project, containers)
-        _write(directory, _model(project, spec, main_image))
+        _write(directory, model)
         try:
             _run([*argv, "up", "--detach", "--no-recreate"], directory, group, deadline)
             for service, container in containers.items():
@@ -100,10 +102,8 @@ def _model(project: Project, spec: Spec, main_image: str) -> dict[str, Any]:
     return {"services": services, "networks": networks, "volumes": project.volumes}
 
 
-def _write(directory: Path, model: dict[str, Any], without: str = "") -> None:
+def _write(directory: Path, model: dict[str, Any]) -> None:
     """Compose fills in variables, and the task's have been filled in already."""
-    for service in model["services"].values():
-        service.pop(without, None)
     (directory / "compose.json").write_text(json.dumps(model).replace("$", "$$"))
 
 

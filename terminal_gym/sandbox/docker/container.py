@@ -7,13 +7,14 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import docker
 from docker.errors import APIError, DockerException
 
 from terminal_gym.errors import SandboxError
 from terminal_gym.sandbox import files
-from terminal_gym.sandbox.base import MAX_OUTPUT, WRITABLE, ImageConfig, Result, Spec, View
+from terminal_gym.sandbox.base import HOSTNAME, MAX_OUTPUT, WRITABLE, ImageConfig, Result, Spec, View
 from terminal_gym.sandbox.docker import engine
 from terminal_gym.sandbox.docker.execs import Exec
 from terminal_gym.sandbox.files import Tree
@@ -28,6 +29,24 @@ class Container(View):
     ) -> None:
         super().__init__(spec, config)
         self._api, self.id, self._shell = api, container_id, shell
+
+    @staticmethod
+    def create(api: docker.APIClient, image: str, entrypoint: list[str], host: Mapping[str, Any]) -> str:
+        """Returns the ID of a container that has not started yet. `host` is its host configuration."""
+        created = api.create_container(
+            image,
+            entrypoint=entrypoint,
+            command=[],
+            user="0:0",
+            working_dir="/",
+            hostname=None if host["network_mode"].startswith("container:") else HOSTNAME,
+            stdin_open=True,
+            labels={"terminal-gym": str(os.getpid())},
+            healthcheck={"test": ["NONE"]},
+            host_config=api.create_host_config(**host),
+            use_config_proxy=False,
+        )
+        return str(created["Id"])
 
     def run(
         self,

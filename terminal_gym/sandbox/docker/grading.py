@@ -6,7 +6,6 @@ into the second, through /proc again, which the kernel follows only for those wh
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
@@ -24,6 +23,7 @@ from terminal_gym.sandbox.files import Tree
 # Only root has capabilities in a container, so any other verifier is set apart by a group that no task has.
 _GROUP = 65532
 _PATIENCE = 60
+_KILLED_AT_START = ("OCI runtime", "killed", "EOF", "reset by peer", "broken pipe")
 
 
 @contextmanager
@@ -89,35 +89,22 @@ def _start_beside(
     shared = dict.fromkeys(("pid_mode", "network_mode", "ipc_mode"), f"container:{sandbox.id}")
     options = {**confinement, **shared, "cap_add": [*confinement["cap_add"], VERIFIER_CAPABILITY.upper()]}
     with engine.translated("start the verifier's container"):
-        created = api.create_container(
-            image,
-            entrypoint=["cat"],
-            command=[],
-            user="0:0",
-            working_dir="/",
-            stdin_open=True,
-            labels={"terminal-gym": str(os.getpid())},
-            healthcheck={"test": ["NONE"]},
-            host_config=api.create_host_config(**options),
-            use_config_proxy=False,
-        )
-        beside = Container(api, created["Id"], sandbox.spec, sandbox.config)
+        beside = Container(api, Container.create(api, image, ["cat"], options), sandbox.spec, sandbox.config)
         cleanup.callback(beside.remove)
-        with _blaming_the_agent(
-            sandbox, beside, signs=("OCI runtime", "killed", "EOF", "reset by peer", "broken pipe")
-        ):
+        with _blaming_the_agent(sandbox, beside, starting=True):
             api.start(beside.id)
     return beside
 
 
 @contextmanager
-def _blaming_the_agent(sandbox: Container, beside: Container, signs: Sequence[str] = ("",)) -> Iterator[None]:
+def _blaming_the_agent(sandbox: Container, beside: Container, starting: bool = False) -> Iterator[None]:
     """The agent's processes can kill those of the second container, and that must be no way out of a bad score."""
     try:
         yield
     except (SandboxError, OSError) as error:
-        if any(sign in str(error) for sign in signs) and sandbox.is_alive() and not _stays_alive(beside):
-            raise Blocked("the verifier's processes were killed") from error
+        plausible = not starting or any(sign in str(error) for sign in _KILLED_AT_START)
+        if plausible and sandbox.is_alive() and not _stays_alive(beside):
+            raise Blocked("the verifier's processes were killed", transient=starting) from error
         raise
 
 

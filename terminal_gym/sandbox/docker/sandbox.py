@@ -46,20 +46,8 @@ class DockerSandbox(Container, Sandbox):
             config, self._tag = ImageConfig.from_oci(images.ensure(recipe, api)), recipe.tag
             self._services = cleanup.enter_context(compose.started(api, spec, self._tag)) if spec.project else {}
             pod = self._services[spec.project.main] if spec.project else None
-            created = api.create_container(
-                self._tag,
-                entrypoint=["bash", "-c", _INIT],
-                command=[],
-                user="0:0",
-                working_dir="/",
-                hostname=None if pod else HOSTNAME,
-                stdin_open=True,
-                labels={"terminal-gym": str(os.getpid())},
-                healthcheck={"test": ["NONE"]},
-                host_config=api.create_host_config(**_confinement(api, spec), **_surroundings(api, spec, pod)),
-                use_config_proxy=False,
-            )
-            super().__init__(api, created["Id"], spec, config)
+            host = _confinement(api, spec) | _surroundings(api, spec, pod)
+            super().__init__(api, self.create(api, self._tag, ["bash", "-c", _INIT], host), spec, config)
             cleanup.callback(self.remove)
             attached = api.attach_socket(self.id, params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
             self._line = cleanup.enter_context(lifeline.hold(engine.raw_socket(attached)))

@@ -13,6 +13,7 @@ from terminal_gym.sandbox.base import Spec
 from terminal_gym.tasks.folders.payload import Payload
 
 MAIN = "main"
+SOLUTION = "/solution"
 IDLE = ("sh", "-c", "sleep infinity")
 
 User = Annotated[Annotated[str, Field(pattern=r"^[^\s\x00]+$")] | None, BeforeValidator(str)]
@@ -120,3 +121,6 @@ class Definition:
     machine: Machine
     steps: tuple[Step, ...]
     only_last_counts: bool = False
+
+    def slowed(self, scale: float) -> Definition:
+        return replace(self, steps=tuple(step.slowed(scale) for step in self.steps))

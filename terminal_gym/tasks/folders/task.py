@@ -13,14 +13,14 @@ from pathlib import Path
 from terminal_gym.errors import InputError, SandboxError
 from terminal_gym.sandbox import files
 from terminal_gym.sandbox.base import Sandbox
-from terminal_gym.tasks.base import MAX_ACTION_BYTES, SUBMIT, WRECKED, Doubt, Instance, Opener, Verdict
+from terminal_gym.tasks.base import MAX_ACTION_BYTES, SUBMIT, Doubt, Instance, Opener, Verdict
 from terminal_gym.tasks.folders import harbor, layout, startup, terminal_bench
-from terminal_gym.tasks.folders.definition import Definition, Solution, Step
+from terminal_gym.tasks.folders.definition import SOLUTION, Definition, Solution, Step
+from terminal_gym.tasks.folders.payload import has_shebang
 from terminal_gym.tasks.folders.policy import Policy
 from terminal_gym.tasks.grading import rewards
+from terminal_gym.tasks.grading.script import Script
 from terminal_gym.tasks.grading.verifier import Verifier
-
-SOLUTION = "/solution"
 
 _ACTIONS_PER_STEP = 200
 _SETUP_SECONDS = 1800
@@ -31,8 +31,9 @@ class FolderTask:
 
     def __init__(self, path: str | Path, policy: Policy | None = None) -> None:
         self.path, self.policy = Path(path).expanduser().resolve(), policy or Policy()
-        self.definition = _read(self.path, self.policy)
-        self.steps = steps = tuple(step.slowed(self.policy.timeout_scale) for step in self.definition.steps)
+        self.definition = _read(self.path, self.policy).slowed(self.policy.timeout_scale)
+        self.steps = steps = self.definition.steps
+        self._scripts = [Script(step.grading) for step in steps]
         self.spec, self.instruction = self.definition.machine.spec, steps[0].instruction
         solutions = [step.solution for step in steps if step.solution]
         self.has_solution = len(solutions) == len(steps)
@@ -46,7 +47,10 @@ class FolderTask:
         return layout.canaries(self.path)
 
     def start(self, sandbox: Sandbox, seed: int, opener: Opener) -> Instance:
-        verifiers = [Verifier(step.grading, sandbox, opener, self._solver(step)) for step in self.steps]
+        verifiers = [
+            Verifier(script, sandbox, opener, step.solution if self.has_solution else None)
+            for step, script in zip(self.steps, self._scripts, strict=True)
+        ]
         for verifier in verifiers:
             verifier.prepare()
         agents = {step.user or sandbox.config.user for step in self.steps}
@@ -73,7 +77,7 @@ class FolderTask:
         if switches:
             sandbox.set_network(self.spec.network)
         if complaint := _set_up(step, sandbox):
-            raise Doubt(f"the step {step.name} could not begin: {complaint}", WRECKED, transient=False)
+            raise Doubt(f"the step {step.name} could not begin: {complaint}")
         if switches:
             sandbox.set_network(step.network)
         return Instance(
@@ -97,9 +101,6 @@ class FolderTask:
         by_step = {step.name: verdict for step, verdict in zip(self.steps, verdicts, strict=False)}
         return rewards.total(by_step, self.definition.only_last_counts)
 
-    def _solver(self, step: Step) -> Solution | None:
-        return step.solution if self.has_solution else None
-
     def _actions(self, solution: Solution) -> list[str]:
         if solution.actions:
             return list(solution.actions)
@@ -109,7 +110,7 @@ class FolderTask:
         parts = [base64.encodebytes(archive[start : start + size]).decode() for start in range(0, len(archive), size)]
         env = {"DEBIAN_FRONTEND": "noninteractive", **self.policy.resolve(solution.env, self.path / "task.toml")}
         # Harbor follows a shebang, and Terminal-Bench does not.
-        is_direct = solution.entry == "solve.sh" and tree[solution.entry].data.startswith(b"#!")
+        is_direct = solution.entry == "solve.sh" and has_shebang(tree[solution.entry].data)
         run = [*["bash"] * (not is_direct), f"{SOLUTION}/{solution.entry}"]
         solve = shlex.join(["env", *(f"{name}={value}" for name, value in env.items()), *run])
         return [

@@ -13,7 +13,7 @@ from terminal_gym.sandbox import backends, cache, files
 from terminal_gym.sandbox.base import KIT, Blocked, Sandbox, Spec, View
 from terminal_gym.tasks.base import Opener
 from terminal_gym.tasks.folders import startup
-from terminal_gym.tasks.folders.definition import Solution
+from terminal_gym.tasks.folders.definition import SOLUTION, Solution
 from terminal_gym.tasks.grading import uv
 from terminal_gym.tasks.grading.evidence import Evidence
 from terminal_gym.tasks.grading.script import Script
@@ -93,5 +93,5 @@ class Kit:
 
 
 def _solve(sandbox: Sandbox, solution: Solution) -> None:
-    sandbox.upload(files.as_tree(solution.files.tree(solution.entry), "/solution"))
-    sandbox.run(f"/solution/{solution.entry}", user=None, timeout=solution.seconds)
+    sandbox.upload(files.as_tree(solution.files.tree(solution.entry), SOLUTION))
+    sandbox.run(f"{SOLUTION}/{solution.entry}", user=None, timeout=solution.seconds)

@@ -10,7 +10,7 @@ from terminal_gym.sandbox import backends, cache
 from terminal_gym.sandbox.base import Blocked, Result, Sandbox, View
 from terminal_gym.tasks.base import WRECKED, Doubt, NoVerdict, Opener, Verdict
 from terminal_gym.tasks.folders import startup
-from terminal_gym.tasks.folders.definition import Grading, Solution
+from terminal_gym.tasks.folders.definition import Solution
 from terminal_gym.tasks.grading import artifacts, rewards, uv
 from terminal_gym.tasks.grading.evidence import Evidence
 from terminal_gym.tasks.grading.kit import Kit
@@ -21,9 +21,9 @@ _TIMED_OUT = Verdict(0.0, {"verified-in-time": False})
 
 
 class Verifier:
-    def __init__(self, grading: Grading, sandbox: Sandbox, opener: Opener, solution: Solution | None) -> None:
-        self._grading, self._sandbox, self._opener, self._solution = grading, sandbox, opener, solution
-        self._script = Script(grading)
+    def __init__(self, script: Script, sandbox: Sandbox, opener: Opener, solution: Solution | None) -> None:
+        self._script, self._sandbox, self._opener, self._solution = script, sandbox, opener, solution
+        self._grading = grading = script.grading
         self._kit = Kit(self._script, grading.separate.spec if grading.separate else sandbox.spec)
         # Once the verifier has passed anyone on this machine, this lists the installs that failed even then.
         self._proof = self._kit.path.with_suffix(f".{sandbox.backend}.passed")
@@ -44,7 +44,7 @@ class Verifier:
                 evidence = Evidence.gather(view, result)
                 verdict = self._read(view, result, evidence)
         except Blocked as error:
-            raise NoVerdict(str(error)) from None
+            raise NoVerdict(str(error), transient=error.transient) from None
         self._weigh(verdict, evidence)
         return verdict
 
@@ -52,9 +52,7 @@ class Verifier:
         grading, output = self._grading, f"Its last output: {evidence.output[-1000:]}"
         if result.timed_out:  # on a loaded machine, a right solution's tests may time out too
             reason = f"{grading.entry} ran for more than its timeout of {grading.seconds:g} s"
-            raise Doubt(
-                f"{reason}; on a slow machine, set TERMINAL_GYM_TIMEOUT_SCALE. {output}", _TIMED_OUT, transient=False
-            )
+            raise Doubt(f"{reason}; on a slow machine, set TERMINAL_GYM_TIMEOUT_SCALE. {output}", _TIMED_OUT)
         try:
             if not result.ok:
                 raise NoVerdict("another process killed the verifier, or kept rewriting its verdict")
@@ -66,7 +64,7 @@ class Verifier:
                 raise NoVerdict(f"{error}. {output}") from None
             # Under `set -e`, a failing test ends the script before it writes its 0.
             if self._harmless_installs() is None or not evidence.shows_a_failed_test:
-                raise Doubt(f"{error}. {output}", _FAILED, transient=False) from None
+                raise Doubt(f"{error}. {output}", _FAILED) from None
             return _FAILED
 
     def _weigh(self, verdict: Verdict, evidence: Evidence) -> None:
