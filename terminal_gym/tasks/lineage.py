@@ -8,6 +8,8 @@ import os
 from pathlib import Path
 from typing import Literal
 
+from pydantic import FiniteFloat, field_validator
+
 from terminal_gym.errors import InputError
 from terminal_gym.ids import EnvId, parse_id
 from terminal_gym.sandbox.files import fingerprints
@@ -34,10 +36,10 @@ class GateResult(Frozen):
 class Mutation(Frozen):
     """The share that differs from the parent, at reset seed 0."""
 
-    instruction: float
-    environment: float
-    verifier: float
-    mean: float
+    instruction: FiniteFloat
+    environment: FiniteFloat
+    verifier: FiniteFloat
+    mean: FiniteFloat
 
 
 class Rejection(Frozen):
@@ -56,11 +58,17 @@ class Record(Frozen):
     genome: Genome | None
     folder: str | None
     digest: str
-    difficulty: float
+    difficulty: FiniteFloat
     gates: tuple[GateResult, ...]
     mutation: Mutation | None = None
     rejected: tuple[Rejection, ...] = ()
     canaries: tuple[str, ...] = ()
+
+    @field_validator("id")
+    @classmethod
+    def _is_an_id(cls, env_id: str) -> str:
+        parse_id(env_id)
+        return env_id
 
     @property
     def parts(self) -> EnvId:
@@ -92,6 +100,13 @@ def digest(genome: Genome | None, folder: str | None) -> str:
     return _hash([genome and genome.model_dump(mode="json", exclude_defaults=True), folder])
 
 
+def task_digest(task: ComposedTask | FolderTask) -> str:
+    folder = task.folder if isinstance(task, GraftTask) else task if isinstance(task, FolderTask) else None
+    return digest(
+        task.genome if isinstance(task, ComposedTask) else None, folder_digest(folder.path) if folder else None
+    )
+
+
 def read_record(path: Path) -> Record:
     return parse_record(read_text(path), path)
 
@@ -101,7 +116,7 @@ def parse_record(text: str, path: Path) -> Record:
     record = validate(Record, text, f"{path} is damaged", _FIX)
     if record.digest != digest(record.genome, record.folder):
         raise InputError(f"{path} is damaged: its task no longer matches its digest; {_FIX}")
-    if not record.id.endswith(f"-{path.stem}") or record.parts.step != path.stem:
+    if record.parts.step != path.stem:
         raise InputError(f"{path} holds {record.id}, so it is a copy or was renamed; rename or remove it")
     return record
 

@@ -34,17 +34,16 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(path: Path, kind: type = dict) -> Any:
+    text = read_text(path)
     try:
-        data = yaml.safe_load(read_text(path))
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        if isinstance(error, InputError):
-            raise
+        data = yaml.safe_load(text)
+    except Exception as error:  # PyYAML lets Python's own errors out: a KeyError for `!!bool maybe`, say
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}; correct that line") from None
     if not isinstance(data, kind):
         raise InputError(f"{path} must hold {'keys and values' if kind is dict else 'a list'}")
     values: list[object] = [data]
     for value in values:  # aliases can make a small file stand for an endless one
-        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        values += value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
         if len(values) > _MAX_VALUES:
             raise InputError(f"{path} is over the limit of {_MAX_VALUES:,} values, with its aliases spelt out")
     return data

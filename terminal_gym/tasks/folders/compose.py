@@ -16,7 +16,7 @@ from terminal_gym.errors import InputError
 from terminal_gym.sandbox.base import Project
 from terminal_gym.sandbox.recipe import Recipe
 from terminal_gym.tasks.folders import interpolation, layout
-from terminal_gym.tasks.folders.config import valid_variables
+from terminal_gym.tasks.folders.config import MAX_CPUS, MAX_MEMORY_MB, valid_variables
 from terminal_gym.tasks.folders.definition import Healthcheck, Machine
 from terminal_gym.tasks.folders.policy import Policy
 from terminal_gym.tasks.reading import read_yaml
@@ -61,7 +61,7 @@ class Reader:
             raise InputError(f"{self.file} asks for the host's ${name}; {self.policy.fix(str(name))}") from None
         except InputError:
             raise
-        except (AttributeError, KeyError, IndexError, TypeError, ValueError) as error:
+        except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
             raise InputError(
                 f"{self.file} is not a valid Compose file ({error}); `docker compose config` shows the place"
             ) from None
@@ -109,20 +109,20 @@ class Reader:
         spec = machine.spec
         amounts = ((service.get("deploy") or {}).get("resources") or {}).get("limits") or {}
         memory, cpus = amounts.get("memory") or service.get("mem_limit"), amounts.get("cpus") or service.get("cpus")
-        limits = replace(spec.limits, cpus=float(cpus) if cpus else spec.limits.cpus)
+        limits = replace(spec.limits, cpus=_cpus(cpus or 0) or spec.limits.cpus)
         spec = replace(
             spec,
             image=self._recipe(service, spec.image),
             network=spec.network and service.get("network_mode") != "none",
             limits=replace(limits, memory_mb=_megabytes(memory)) if memory else limits,
             env={**self._environment(service), **spec.env},
-            workdir=spec.workdir or service.get("working_dir"),
+            workdir=spec.workdir or _workdir(service.get("working_dir")),
         )
         if spec.image is None:
             raise InputError(f"{self.file} gives the agent's service no image; add a Dockerfile beside it")
         return Machine(
             spec,
-            user=str(service["user"]) if "user" in service else None,
+            user=_name(service.get("user")),
             entrypoint=_argv(service.get("entrypoint")),
             command=_argv(service["command"]) if "command" in service else machine.command,
             healthchecks=(*_healthchecks(service.get("healthcheck") or {}), *machine.healthchecks),
@@ -138,7 +138,8 @@ class Reader:
         self._allow(build, {"context", "dockerfile", "args", "target", "platforms", "labels", "tags"}, "build.")
         context = self._path(build.get("context") or ".", "a build context")
         dockerfile = self._path(context / (build.get("dockerfile") or "Dockerfile"), "a Dockerfile")
-        return layout.recipe(dockerfile, context, self.timeout, self._pairs(build.get("args")), build.get("target"))
+        args, target = self._pairs(build.get("args")), _name(build.get("target"))
+        return layout.recipe(dockerfile, context, self.timeout, args, target)
 
     def _environment(self, service: dict[str, Any]) -> dict[str, str]:
         found: dict[str, str] = {}
@@ -238,7 +239,26 @@ def _seconds(duration: str) -> float:
 def _megabytes(size: object) -> int:
     if not (match := re.fullmatch(r"([\d.]+) ?([kmg]?)i?b?", str(size).lower())):
         raise ValueError(f"{size!r} is not a size")
-    return max(int(float(match[1]) * 1024 ** " kmg".index(match[2] or " ")) >> 20, 16)
+    megabytes = float(match[1]) * 1024 ** " kmg".index(match[2] or " ") / (1 << 20)
+    return int(min(max(megabytes, 16), MAX_MEMORY_MB))
+
+
+def _cpus(count: Any) -> float:
+    if not 0 <= float(count) <= MAX_CPUS:
+        raise ValueError(f"{count!r} is not a number of CPUs")
+    return float(count)
+
+
+def _workdir(given: object) -> str | None:
+    if (path := _name(given)) and not path.startswith("/"):
+        raise ValueError(f"working_dir must be an absolute path, not {path!r}")
+    return path
+
+
+def _name(given: object) -> str | None:
+    if isinstance(given, list | dict):
+        raise ValueError(f"{given!r} is not a name")
+    return None if given in (None, "") else _text(given)
 
 
 def _argv(command: Any) -> tuple[str, ...] | None:

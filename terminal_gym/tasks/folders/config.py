@@ -7,13 +7,15 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFloat, model_validator
 
 from terminal_gym.errors import InputError
 from terminal_gym.tasks.folders.definition import Artifact, Healthcheck, Hook, Seconds, User
 from terminal_gym.tasks.reading import read_text, validate
 
-_SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([GMK])\s*", re.IGNORECASE)
+MAX_CPUS, MAX_MEMORY_MB = 4096, 1 << 22
+
+_SIZE = re.compile(r"\s*(\d{1,18}(?:\.\d+)?)\s*([GMK])\s*", re.IGNORECASE)
 
 
 def valid_variables(env: dict[str, str]) -> dict[str, str]:
@@ -52,8 +54,8 @@ class Environment(Phase):
     docker_image: str | None = Field(default=None, pattern=r"^\S+$")
     os: Annotated[str, AfterValidator(str.lower)] = "linux"
     workdir: str | None = Field(default=None, pattern=r"^/[^\x00]*$")
-    cpus: float | None = Field(default=None, gt=0, le=4096)
-    memory_mb: int = Field(default=2048, ge=16, le=1 << 22)
+    cpus: float | None = Field(default=None, gt=0, le=MAX_CPUS)
+    memory_mb: int = Field(default=2048, ge=16, le=MAX_MEMORY_MB)
     storage_mb: int = Field(default=10240, ge=1, le=1 << 24)
     gpus: int = 0
     tpu: dict[str, Any] | None = None
@@ -112,7 +114,7 @@ class Step(BaseModel):
     name: str
     agent: Agent = Agent()
     verifier: Verifier = Verifier()
-    min_reward: float | dict[str, float] | None = None
+    min_reward: FiniteFloat | dict[str, FiniteFloat] | None = None
     healthcheck: Healthcheck | None = None
     artifacts: Artifacts = []
 

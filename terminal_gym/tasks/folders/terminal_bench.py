@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, RootModel
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, RootModel
 
 from terminal_gym.errors import InputError
 from terminal_gym.sandbox.base import TESTS, Limits, Spec
@@ -43,8 +43,13 @@ while IFS= read -rd '' pair; do export "$pair"; done 2>/dev/null < <(bash -ic 'e
 """
 
 
+def _whole_characters(text: str) -> str:
+    """JSON escapes an emoji in two halves, which PyYAML leaves apart. One half alone cannot be printed."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 class Config(BaseModel):
-    instruction: str
+    instruction: Annotated[str, AfterValidator(_whole_characters)]
     parser_name: Literal["pytest", "swebench", "swelancer", "mlebench", "sweperf"] = "pytest"
     max_agent_timeout_sec: Seconds = 360
     max_test_timeout_sec: Seconds = 60
