@@ -1,9 +1,11 @@
 # Loaded into the agent's interactive bash. It reports each command's start and end in markers
 # on the terminal: ESC ] tg ; KIND ; NUMBER ; DETAIL NUL. protocol.py holds the other half.
+# A space follows each ESC in DETAIL, so that output which looks like a marker's start cannot swallow a real one.
 
 # Standard input is the terminal unless the command replaced it, and gVisor may have no /dev/tty.
 __tg_mark() {
-    builtin set -- '\e]tg;%s;%s;%s\0' "$1" "$__tg_number" "${2-}"
+    builtin local __tg_detail="${2-}"
+    builtin set -- '\e]tg;%s;%s;%s\0' "$1" "$__tg_number" "${__tg_detail//$'\e'/$'\e '}"
     [[ -t 0 ]] && builtin printf "$@" >&0 || builtin printf "$@" >/dev/tty
 }
 
@@ -39,6 +41,8 @@ __tg_begin() {
 __tg_end() {
     __tg_status=$1
     __tg_pause_tracing
+    # After a malformed `[[` in eval, bash 5.2 rejects the next sound one. A plain syntax error resets its parser.
+    [[ $1 == 2 ]] && { builtin eval ')' || builtin :; }
     # With a line editor on, bash would skip the hook. Only a sourced file can safely switch it off.
     [[ -o vi || -o emacs ]] && builtin source /dev/fd/9 9<<<'builtin set +o vi +o emacs'
     builtin unset PROMPT_COMMAND

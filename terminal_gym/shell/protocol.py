@@ -16,7 +16,7 @@ SYNC = b"\n# __tg_sync\n"
 ECHO = b"__tg_"
 
 _PREFIX = b"\x1b]tg;"
-_MARKER = re.compile(rb"\x1b\]tg;(?:lost;0;\x07|(begin|done|ready);(\d{1,18});([^\0]*)\0)")
+_MARKER = re.compile(rb"\x1b\]tg;(?:lost;0;\x07|(begin|done|ready);(\d{1,18});([^\0\x1b]*(?:\x1b [^\0\x1b]*)*)\0)")
 _MAX_MARKER = 1 << 16
 
 # Bash crashes if `eval` switches the line editor. `source` is safe, but announces no background jobs.
@@ -66,7 +66,8 @@ class Scanner:
                 yield data[position : match.start()]
             position = match.end()
             if match[1]:
-                yield Marker(match[1].decode(), int(match[2]), match[3].decode(errors="replace"))
+                detail = match[3].replace(b"\x1b ", b"\x1b").decode(errors="replace")
+                yield Marker(match[1].decode(), int(match[2]), detail)
             else:
                 yield Marker("lost")
         cut = _unfinished(data, position)
