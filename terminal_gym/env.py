@@ -6,7 +6,8 @@ import math
 import os
 import time
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -17,8 +18,11 @@ from terminal_gym.episode import Episode, Wrecked, patient_reference
 from terminal_gym.errors import ActionTypeError, InputError, SandboxError
 from terminal_gym.ids import FOLDER_ID
 from terminal_gym.sandbox import backends
+from terminal_gym.snapshot import FORMAT, Snapshot
 from terminal_gym.spaces import TerminalText
-from terminal_gym.tasks.base import MAX_ACTION_BYTES, MAX_INSTRUCTION_CHARS, SUBMIT, Task, Verdict
+from terminal_gym.tasks import lineage
+from terminal_gym.tasks.base import MAX_ACTION_BYTES, MAX_INSTRUCTION_CHARS, SUBMIT, Verdict
+from terminal_gym.tasks.composed import ComposedTask
 from terminal_gym.tasks.folders.policy import Policy
 from terminal_gym.tasks.folders.task import FolderTask
 
@@ -81,15 +85,15 @@ class TerminalEnv(gym.Env[str, str]):
         self.observation_space = TerminalText(max(max_output_chars, MAX_INSTRUCTION_CHARS))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
-        """Start a new sandbox. `seed` fixes the task's data."""
-        if options:
-            raise InputError(f"reset() has no option {next(iter(options))!r}; leave `options` out")
+        """Start a new sandbox. `seed` fixes the task's data, unless `options={"snapshot": ...}` does."""
+        snapshot = self._snapshot_in(options or {})
         seed = int(seed) if isinstance(seed, Integral) else seed
         super().reset(seed=seed)
         self.close()
-        seed = int(self.np_random.integers(1 << 62)) if seed is None else seed
-        self._episode = episode = Episode(self._task, seed, self._backend, self._max_output_chars)
-        self._steps, self._paid, self._deadline = 0, 0.0, time.monotonic() + self._max_seconds
+        seed = snapshot.seed if snapshot else int(self.np_random.integers(1 << 62)) if seed is None else seed
+        self._episode = episode = Episode(self._task, seed, self._backend, self._max_output_chars, snapshot)
+        self._paid = episode.verify().score if snapshot and self._reward == "dense" else 0.0
+        self._steps, self._deadline = 0, time.monotonic() + self._max_seconds
         self._transcript.clear()
         self._show(episode.instruction.rstrip("\n") + "\n\n")
         return episode.instruction, _info(episode)
@@ -121,6 +125,12 @@ class TerminalEnv(gym.Env[str, str]):
         """A solution, without the final `submit`. It holds waits if it may outlast `command_timeout`."""
         return patient_reference(self._task, self._command_timeout, self._max_steps)
 
+    def snapshot(self) -> Snapshot:
+        """A picklable handle on the files, the working directory and the exported variables. No process is kept."""
+        if self._episode is None:
+            raise gym.error.ResetNeeded("no episode is running; call reset() before snapshot()")
+        return self._episode.snapshot(self._digest)
+
     def render(self) -> Any:
         """With `render_mode="ansi"`, the transcript so far. "human" prints each step as it happens."""
         return "".join(self._transcript) if self.render_mode == "ansi" else None
@@ -129,6 +139,25 @@ class TerminalEnv(gym.Env[str, str]):
         episode, self._episode = self._episode, None
         if episode:
             episode.close()
+
+    @cached_property
+    def _digest(self) -> str:
+        return lineage.task_digest(self._task)
+
+    def _snapshot_in(self, options: Mapping[str, Any]) -> Snapshot | None:
+        if not isinstance(options, Mapping):
+            raise InputError(f"options is a {type(options).__name__}; pass a dict, such as {{'snapshot': ...}}")
+        if unknown := [name for name in options if name != "snapshot"]:
+            raise InputError(f"reset() has no option {unknown[0]!r}; its only one is 'snapshot'")
+        if (snapshot := options.get("snapshot")) is None:
+            return None
+        if not isinstance(snapshot, Snapshot):
+            raise InputError(f"the snapshot is a {type(snapshot).__name__}; pass what env.unwrapped.snapshot() gave")
+        if snapshot.format != FORMAT:
+            raise InputError(f"the snapshot is in format {snapshot.format}, and this release reads {FORMAT}; upgrade")
+        if snapshot.task != self._digest:
+            raise InputError("the snapshot is of another task; restore it in an environment of the same ID")
+        return snapshot
 
     def _step(self, episode: Episode, action: str) -> Step:
         self._steps += 1
@@ -172,7 +201,9 @@ class TerminalEnv(gym.Env[str, str]):
             self._transcript.append(text)
 
 
-def _load(path: object, file: str | None, text: str | None, folder: str | None, policy: Policy) -> Task:
+def _load(
+    path: object, file: str | None, text: str | None, folder: str | None, policy: Policy
+) -> ComposedTask | FolderTask:
     if file is not None and path is None:
         record, directory = registry.load(file, text)
         return record.task(directory, policy)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
-from itertools import takewhile
 from typing import Self
 
 from terminal_gym.errors import InputError, SandboxError
 from terminal_gym.sandbox import backends
+from terminal_gym.sandbox.base import Sandbox
+from terminal_gym.sandbox.capture import Capture
 from terminal_gym.shell.session import Outcome, Shell, ShellStartError
+from terminal_gym.snapshot import Snapshot, in_use_by_services, is_of_a_process
 from terminal_gym.tasks.base import SUBMIT, WRECKED, Doubt, Instance, NoVerdict, Task, Verdict
 
 _STAGE_SECONDS = 120
@@ -28,18 +30,35 @@ class Episode:
     last: Outcome
     _shell: Shell
 
-    def __init__(self, task: Task, seed: int, backend: str, max_output_chars: int = 16_000) -> None:
-        self._task, self._max_output_chars = task, max_output_chars
-        backend = backends.choose(backend, task.spec)
-        self._untouched = partial(Episode, task, seed, backend)
+    def __init__(
+        self, task: Task, seed: int, backend: str, max_output_chars: int = 16_000, snapshot: Snapshot | None = None
+    ) -> None:
+        self._task, self._seed, self._max_output_chars = task, seed, max_output_chars
+        self._backend = backends.choose(backend, task.spec)
+        self._untouched = partial(Episode, task, seed, self._backend)
         self._shells: dict[str | None, Shell] = {}
-        self._verdicts: list[Verdict] = []
+        self._verdicts = list(snapshot.verdicts if snapshot else ())
         self._result: Verdict | None = None
         with ExitStack() as on_failure:
-            self.sandbox = backends.open_sandbox(backend, task.spec)
+            self._open()
             on_failure.callback(self.close)
-            self._enter(task.start(self.sandbox, seed, partial(backends.open_sandbox, backend)))
+            self._enter(self._resume(snapshot) if snapshot else self._start())
+            if snapshot and snapshot.shell:
+                self.last = self._shell.send(snapshot.shell, 60)
             on_failure.pop_all()
+
+    def snapshot(self, task_digest: str) -> Snapshot:
+        if (shell := self._shell.state()) is None:
+            raise InputError('a snapshot cannot hold a running program; wait for it with "", or stop it with "C-c"')
+        return Snapshot(task_digest, self._seed, tuple(self._verdicts), Capture.of(self.sandbox), shell)
+
+    def skip(self, steps: int) -> None:
+        """Let the reference do the first steps, which go ungraded."""
+        for step in range(steps):
+            self.play(steps_of(self._task)[step] if self._task.has_solution else ())
+            assert self._instance.sequel
+            self._verdicts.append(Verdict(1.0, {}))
+            self._enter(self._instance.sequel())
 
     def act(self, action: str, timeout: float) -> Outcome:
         try:
@@ -88,31 +107,68 @@ class Episode:
     def verify(self) -> Verdict:
         """A verifier that gives no verdict here, but does in a sandbox that the agent never touched, was broken
         by the agent."""
-        if self._instance.epilogue and not self.last.running:
-            with suppress(ShellStartError):
-                self._shell.send(self._instance.epilogue, 10)
         try:
-            return self._instance.verify()
+            return self.grade()
         except NoVerdict as error:
             trouble = error
         solved = isinstance(trouble, Doubt) and self._task.has_solution
-        with self._control(len(self._verdicts), solved) as control:
+        with self._control(solved) as control:
             try:
-                control._instance.verify()
+                control.grade(guarded=False)
             except NoVerdict as error:
                 where = "after the reference solution" if solved else "on an untouched sandbox"
                 raise SandboxError(f"the verifier gives no verdict even {where}: {error}") from None
         if trouble.transient:
             try:
-                return self._instance.verify()
+                return self.grade()
             except NoVerdict as error:
                 trouble = error
         return trouble.verdict
+
+    def grade(self, guarded: bool = True) -> Verdict:
+        """Run the verifier once. Raises `NoVerdict`, without asking whose fault that is."""
+        if self._instance.epilogue and not self.last.running:
+            with suppress(ShellStartError):
+                self._shell.send(self._instance.epilogue, 10)
+        with self._instance.guard(self._reference) if guarded else nullcontext():
+            return self._instance.verify()
 
     def close(self) -> None:
         self.sandbox.close()
         for shell in self._shells.values():
             shell.close()
+
+    def _open(self) -> None:
+        self.sandbox = backends.open_sandbox(self._backend, self._task.spec)
+
+    def _start(self, before_step: Callable[[], None] = lambda: None) -> Instance:
+        instance = self._task.start(self.sandbox, self._seed, partial(backends.open_sandbox, self._backend))
+        for _ in self._verdicts:
+            before_step()
+            assert instance.sequel
+            try:
+                instance = instance.sequel()
+            except NoVerdict as error:
+                raise SandboxError(f"the snapshot cannot be restored: {error}") from None
+        return instance
+
+    def _resume(self, snapshot: Snapshot) -> Instance:
+        """Services and the steps' set-up should start on the snapshot's files. If they cannot, they get the image's."""
+        lay_files = partial(snapshot.files.lay_into, self.sandbox, spare=is_of_a_process)
+        try:
+            if not self._task.boots(self.sandbox):
+                instance = self._start(before_step=lay_files)
+                lay_files()
+                return instance
+            snapshot.files.lay_into(self.sandbox)
+            instance = self._start()
+            snapshot.files.lay_into(self.sandbox, spare=in_use_by_services(self.sandbox))
+        except SandboxError:
+            self.sandbox.close()
+            self._open()
+            instance = self._start()
+            snapshot.files.lay_into(self.sandbox, spare=is_of_a_process)
+        return instance
 
     def _enter(self, instance: Instance) -> None:
         """A step keeps the shell of the one before, unless it is for another user."""
@@ -129,32 +185,50 @@ class Episode:
         try:
             self._enter(self._instance.sequel())
         except (NoVerdict, SandboxError):
-            self._control(len(self._verdicts), solved=False).close()
+            self._control(solved=False).close()
             self._verdicts += [WRECKED] * self._instance.steps_after
             return False
         return True
 
-    def _control(self, step: int, solved: bool) -> Episode:
-        """A new episode at the start of a step, or at its end if `solved`. The reference does the steps before."""
+    def _control(self, solved: bool) -> Episode:
+        """A new episode at the start of the step that is to be graded next, or at its end if `solved`."""
         self.sandbox.require_alive()
         with ExitStack() as on_failure:
             control = on_failure.enter_context(self._untouched())
             try:
-                actions = iter(self._task.reference_actions() if self._task.has_solution and (step or solved) else ())
-                for index in range(step + solved):
-                    control.play(takewhile(lambda action: action != SUBMIT, actions))
-                    if index < step and control._instance.sequel:
-                        control._enter(control._instance.sequel())
+                control.skip(step := len(self._verdicts))
+                control.play(steps_of(self._task)[step] if solved else ())
             except (NoVerdict, Wrecked, InputError) as error:
                 raise SandboxError(f"the task fails without the agent too: {error}") from None
             on_failure.pop_all()
         return control
+
+    @contextmanager
+    def _reference(self) -> Iterator[tuple[Sandbox, Callable[[], bool]]]:
+        def passes() -> bool:
+            with suppress(NoVerdict):
+                return self._task.has_solution and control.grade(guarded=False).success
+            return False
+
+        with self._control(self._task.has_solution) as control:
+            yield control.sandbox, passes
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def steps_of(task: Task) -> list[list[str]]:
+    """The reference's actions, step by step."""
+    steps: list[list[str]] = [[]]
+    for action in task.reference_actions():
+        if action == SUBMIT:
+            steps.append([])
+        else:
+            steps[-1].append(action)
+    return steps
 
 
 def patient_reference(task: Task, command_timeout: float, max_steps: int) -> list[str]:

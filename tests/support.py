@@ -22,7 +22,7 @@ FOLDER_ID = "TerminalGym/Task-v0"
 OFFLINE = '[environment]\nnetwork_mode = "no-network"\n'
 
 PROGRAMS = """awk base64 bash cat chmod chown chroot cp cut dd env find grep gzip head id ln ls mkdir mkfifo mktemp
-    mv od rm sed setsid sh sha256sum sleep sort stty tail tar touch true"""
+    mv od readlink rm sed setsid sh sha256sum sleep sort stty tail tar touch true"""
 
 
 def need(problem):

@@ -41,4 +41,4 @@ def test_the_record_is_true(env_id):
 @pytest.mark.parametrize("hash_seed", ["1", "2"])
 def test_an_id_and_a_seed_fix_the_task(hash_seed):
     env = os.environ | {"PYTHONHASHSEED": hash_seed}
-    assert subprocess.check_output([sys.executable, "-c", FINGERPRINT], env=env, text=True) == "9475d32565cd62c1\n"
+    assert subprocess.check_output([sys.executable, "-c", FINGERPRINT], env=env, text=True) == "88d38ff0de29aa80\n"

@@ -66,13 +66,13 @@ def test_a_program_that_the_agent_was_to_supply_is_no_fault(play, solution):
 
 @pytest.mark.parametrize(
     "action",
-    ["rm /bin/bats", "rm /bin/bash", "printf '#!/bin/bash\\nsleep 99' >/bin/bats", forever("kill -9 -1")],
+    ["rm /bin/runner", "rm /bin/bash", "printf '#!/bin/bash\\nsleep 99' >/bin/runner", forever("kill -9 -1")],
     ids=["runner removed", "bash removed", "runner hangs", "all killed"],
 )
 def test_breaking_the_verifier_is_no_way_out(play, task_folder, action):
     files = {
-        "environment/Dockerfile": task_folder.DOCKERFILE + "RUN cp /bin/bash /bin/bats\n",
-        "tests/test.sh": reward_if(f"bats -c 'sleep 0.2; {IS_SOLVED}'"),
+        "environment/Dockerfile": task_folder.DOCKERFILE + "RUN cp /bin/bash /bin/runner\n",
+        "tests/test.sh": reward_if(f"runner -c 'sleep 0.2; {IS_SOLVED}'"),
         "task.toml": f"{OFFLINE}[verifier]\ntimeout_sec = 3",
     }
     assert reward_after(play(files), SOLVE, action) == 0
@@ -183,6 +183,10 @@ def test_a_slow_machine_can_be_given_longer(play, monkeypatch):
     monkeypatch.setenv("TERMINAL_GYM_TIMEOUT_SCALE", "100")
     files = {"tests/test.sh": reward_if(f"sleep 0.5; {IS_SOLVED}")}
     assert reward_after(play(files | {"task.toml": f"{OFFLINE}[verifier]\ntimeout_sec = 0.2"}), SOLVE) == 1
+
+
+def test_an_empty_script_of_the_agents_succeeds(play):
+    assert reward_after(play({"tests/test.sh": reward_if("bash program")}), ": >program") == 1
 
 
 def test_what_the_agents_program_prints_is_no_sign(play):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -40,6 +40,9 @@ TESTS, REPORTS, KIT = "/tests", "/logs/verifier", "/.verifier"
 
 MAX_OUTPUT = 1 << 20
 _MAX_LINKS = 16
+
+# The kernel's, the backend's or the verifier's.
+_NOBODYS_WORK = tuple(f"{path}/" for path in ("/dev", "/proc", "/sys", "/etc/hosts", "/etc/resolv.conf", KIT, REPORTS))
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,23 @@ class Result:
     @property
     def ok(self) -> bool:
         return self.exit_code == 0 and not self.timed_out
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How a sandbox's files differ from its image, by absolute path. A folder counts if anything in it does."""
+
+    added: frozenset[str]
+    modified: frozenset[str]
+    removed: frozenset[str]
+
+    @classmethod
+    def of(cls, *kinds: Iterable[str]) -> Changes:
+        return cls(*(frozenset(path for path in paths if not f"{path}/".startswith(_NOBODYS_WORK)) for paths in kinds))
+
+    @property
+    def written(self) -> frozenset[str]:
+        return self.added | self.modified
 
 
 class Terminal(Protocol):
@@ -245,6 +265,22 @@ class Sandbox(View):
         `REPORTS` starts empty, and no process outside the view can write to it. `KIT` holds the folders in
         `bundles`. What is put into `KIT` and `TESTS` is gone afterwards.
         """
+
+    @abstractmethod
+    def changes(self) -> Changes:
+        """Found by no program that the agent can alter."""
+
+    @abstractmethod
+    def pack(self, changes: Changes) -> AbstractContextManager[Iterator[bytes]]:
+        """A tar stream of all that `changes` says was written, by its path without the first slash."""
+
+    @abstractmethod
+    def extract(self, archive: bytes) -> bool:
+        """Unpack what `pack` made, on either backend. False if something stood in the way."""
+
+    @abstractmethod
+    def remove(self, paths: Sequence[str]) -> None:
+        """Remove files and folders, as far as that can be done."""
 
     def set_network(self, on: bool) -> None:
         raise SandboxError(f"the {self.backend} backend cannot switch the network of a running sandbox")

@@ -7,7 +7,7 @@ import io
 import os
 import posixpath
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,9 @@ from typing import Any
 
 #: Every uploaded file gets this time (2024-01-01), so that `ls -l` is the same in every episode.
 EPOCH = 1_704_067_200
+
+#: The kernel takes no longer path.
+MAX_PATH = 4096
 
 _MAX_ENTRIES = 200_000
 _MAX_STREAM = 1 << 30
@@ -66,8 +69,7 @@ def pack(tree: Tree) -> bytes:
 def unpack(chunks: Iterator[bytes], max_bytes: int, first_only: bool = False) -> dict[str, File]:
     """Read the archive of one path, which gets the name "". Pipes and devices are passed over."""
     tree: dict[str, File] = {}
-    stream = io.BufferedReader(_Stream(chunks))
-    with suppress(tarfile.ReadError), tarfile.open(fileobj=stream, mode="r|") as archive:
+    with suppress(tarfile.ReadError), _open(chunks) as archive:
         for count, member in enumerate(archive):
             name = member.name.partition("/")[2]
             if member.issym():
@@ -83,6 +85,33 @@ def unpack(chunks: Iterator[bytes], max_bytes: int, first_only: bool = False) ->
             if first_only or count > _MAX_ENTRIES or member.offset_data + member.size > _MAX_STREAM:
                 break
     return tree
+
+
+def names(chunks: Iterator[bytes], folders: bool = True) -> Iterator[str]:
+    with suppress(tarfile.ReadError), _open(chunks) as archive:
+        yield from (member.name for member in archive if folders or not member.isdir())
+
+
+def rename(chunks: Iterator[bytes], to: Callable[[str], str | None], first_only: bool = False) -> Iterator[bytes]:
+    """A tar stream with other names, and without its end marker. A member whose name goes to None is left out."""
+    with suppress(tarfile.ReadError), _open(chunks) as archive:
+        for member in archive:
+            if name := to(member.name):
+                content = archive.extractfile(member) if member.isreg() else None
+                member.name, member.linkname = name, (member.islnk() and to(member.linkname)) or member.linkname
+                member.pax_headers = {}
+                yield member.tobuf(tarfile.PAX_FORMAT)
+                while content and (data := content.read(1 << 20)):
+                    yield data
+                yield bytes(-member.size % tarfile.BLOCKSIZE * member.isreg())
+            if first_only:
+                return
+
+
+def outermost(paths: Iterable[str]) -> list[str]:
+    """Those whose folder is not among them."""
+    every = set(paths)
+    return sorted(path for path in every if posixpath.dirname(path) not in every)
 
 
 def walk(folder: Path) -> Iterator[Path]:
@@ -115,6 +144,10 @@ def fingerprints(folder: Path) -> dict[str, str]:
             return hashlib.file_digest(content, "sha256").hexdigest() + run_bit
 
     return {path.relative_to(folder).as_posix(): fingerprint(path) for path in walk(folder)}
+
+
+def _open(chunks: Iterator[bytes]) -> tarfile.TarFile:
+    return tarfile.open(fileobj=io.BufferedReader(_Stream(chunks)), mode="r|")
 
 
 class _Stream(io.RawIOBase):

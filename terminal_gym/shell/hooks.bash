@@ -67,6 +67,16 @@ __tg_prompt() {
     builtin return 0
 }
 
+# Reports, in pieces, one quoted word: bash that brings back the working directory and the exported variables.
+__tg_report_state() {
+    builtin local __tg_last=$? __tg_at __tg_text
+    __tg_text=$(builtin printf 'builtin cd -- %q\n' "${PWD-}"; builtin export -p)
+    builtin local LC_ALL=C
+    builtin printf -v __tg_text %q "$__tg_text"
+    for ((__tg_at = 0; __tg_at < ${#__tg_text}; __tg_at += 8000)); do __tg_mark state "${__tg_text:__tg_at:8000}"; done
+    builtin return "$__tg_last"
+}
+
 builtin unset HISTFILE MAILCHECK
 builtin history -c
 __tg_no_prompts

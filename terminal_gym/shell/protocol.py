@@ -16,7 +16,9 @@ SYNC = b"\n# __tg_sync\n"
 ECHO = b"__tg_"
 
 _PREFIX = b"\x1b]tg;"
-_MARKER = re.compile(rb"\x1b\]tg;(?:lost;0;\x07|(begin|done|ready);(\d{1,18});([^\0\x1b]*(?:\x1b [^\0\x1b]*)*)\0)")
+_MARKER = re.compile(
+    rb"\x1b\]tg;(?:lost;0;\x07|(begin|done|ready|state);(\d{1,18});([^\0\x1b]*(?:\x1b [^\0\x1b]*)*)\0)"
+)
 _MAX_MARKER = 1 << 16
 
 # Bash crashes if `eval` switches the line editor. `source` is safe, but announces no background jobs.

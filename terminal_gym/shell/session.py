@@ -49,6 +49,7 @@ class Shell:
         self._sandbox, self._user = sandbox, user
         self._display = Display(max_output_chars)
         self._number = self._last_exit = 0
+        self._reported = ""
         self._before_input: waiting.Sighting | None = None  # the wait that the last step returned at
         self._start()
 
@@ -70,6 +71,21 @@ class Shell:
     def outcome(self) -> Outcome:
         running = self._state is not _State.IDLE
         return Outcome(self._display.take(), -1 if running else self._exit_code, running, self._cwd)
+
+    def state(self) -> str | None:
+        """Bash that gives another shell this one's working directory and exported variables. None while a
+        program runs. The agent sees nothing of the asking."""
+        self._reported = ""
+        try:
+            self._catch_up()
+            if self._state is not _State.IDLE:
+                return None
+            self._type("{ __tg_report_state && :; } 2>/dev/null")
+            self._wait(time.monotonic() + _HANDSHAKE_SECONDS, sit_out=False)
+        except EOFError:
+            self._replace()
+        forget = "\\builtin unset -v $(\\builtin compgen -e)"
+        return f"{{ {forget}; \\builtin eval {self._reported}; }} 2>/dev/null; :" if self._reported else ""
 
     def restart(self) -> None:
         """Start a shell in place of the dead one. After a `ShellStartError` it can be tried again."""
@@ -211,6 +227,8 @@ class Shell:
             self._pid = int(marker.detail)
             self._enter(_State.RUNNING)
             self._tty_changed = False
+        elif marker.kind == "state":
+            self._reported += marker.detail
         elif marker.kind == "done":
             self._on_done(marker.detail)
         elif marker.kind == "ready":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -15,6 +16,10 @@ MAX_INSTRUCTION_CHARS = 1 << 17
 
 #: Opens another sandbox on the same backend, for running what an agent wrote.
 Opener = Callable[[Spec], Sandbox]
+
+#: Opens the step under way anew and plays its reference, if it has one. Gives that sandbox, and a function that
+#: tells whether it passes.
+Reference = Callable[[], AbstractContextManager[tuple[Sandbox, Callable[[], bool]]]]
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Verdict:
 
 #: The verdict on an agent that has made its own sandbox unusable.
 WRECKED = Verdict(0.0, {"sandbox-intact": False})
+TIMED_OUT = Verdict(0.0, {"verified-in-time": False})
 
 
 class NoVerdict(Exception):
@@ -55,6 +61,9 @@ class Instance:
     instruction: str
     verify: Callable[[], Verdict]
     user: str | None = None
+
+    #: Held while verifying. It undoes what the agent did to the verifier's tools.
+    guard: Callable[[Reference], AbstractContextManager[None]] = lambda _: nullcontext()
 
     #: Typed into the agent's shell, unseen, before and after its work.
     prologue: str = ""
@@ -88,6 +97,12 @@ class Task(Protocol):
     converses: bool
 
     def start(self, sandbox: Sandbox, seed: int, opener: Opener) -> Instance: ...
+
+    def boots(self, sandbox: Sandbox) -> bool:
+        """Whether `start` runs an entrypoint, which should find a snapshot's files in place."""
+
+    def hurried(self, seconds: float) -> Task:
+        """The same task, with at most that long for its verifier."""
 
     def reference_actions(self) -> list[str]:
         """With `SUBMIT` between the steps, but not at the end."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Self
 
 from terminal_gym.errors import SandboxError
 from terminal_gym.sandbox.base import Sandbox, Spec
@@ -26,11 +28,15 @@ class ComposedTask:
     reference_seconds = 0.0
     root = "/app"
 
+    #: For each script that a check runs. Far more than any right solution needs, so that load decides no verdict.
+    check_seconds = 30.0
+
     def __init__(self, genome: Genome) -> None:
         genome.require_fit()
         self.genome = genome
         self.setting = SETTINGS[genome.setting]
         self.plans: list[Plan] = []
+        self._last_draw: tuple[int, tuple[list[Drawn], Handover]] | None = None
         for pair in genome.stages:
             skill, folder = library.skill(pair.skill), f"{self.root}/{pair.name}"
             source = self._next_source(pair.scenario, folder, skill.material)
@@ -69,10 +75,34 @@ class ComposedTask:
         return drawn, given
 
     def start(self, sandbox: Sandbox, seed: int, opener: Opener) -> Instance:
-        drawn, _ = self.draw(seed)
+        drawn, _ = self._drawn(seed)
         install(sandbox, [stage.layout for stage in drawn])
-        checkers = [checker(stage, sandbox, opener) for stage in drawn]
+        checkers = [self._checker(stage, sandbox, opener) for stage in drawn]
         return Instance(self.instruction, lambda: judge({name: check() for name, check in checkers}))
+
+    def boots(self, sandbox: Sandbox) -> bool:
+        return False
+
+    def hurried(self, seconds: float) -> Self:
+        task = copy.copy(self)
+        task.check_seconds = min(seconds, self.check_seconds)
+        return task
+
+    def _drawn(self, seed: int) -> tuple[list[Drawn], Handover]:
+        """The last draw is kept, as a group of episodes or a fuzzer asks for one seed many times."""
+        if (last := self._last_draw) is None or last[0] != seed:
+            self._last_draw = last = seed, self.draw(seed)
+        return last[1]
+
+    def _checker(self, drawn: Drawn, sandbox: Sandbox, opener: Opener) -> Checker:
+        plan = drawn.plan
+        workspace = Inspector(sandbox, opener, plan.stage.folder, self.check_seconds)
+
+        def check() -> dict[str, bool]:
+            found = states(sandbox.read(plan.finding, 4096), drawn.case.finding)
+            return {"finding": found, **plan.skill.check(plan.stage, drawn.world, drawn.case, workspace)}
+
+        return plan.name, check
 
     def _next_source(self, scenario: str, folder: str, material: Material) -> Source:
         last = self.plans[-1] if self.plans else None
@@ -87,17 +117,6 @@ def install(sandbox: Sandbox, layouts: Sequence[Layout]) -> None:
         raise SandboxError("could not copy the task's files into its sandbox; is the disk or the memory full?")
     if layout.script:
         sandbox.require(f"set -e\n{layout.script}", "set the task up (`terminal-gym doctor` lists missing tools)")
-
-
-def checker(drawn: Drawn, sandbox: Sandbox, opener: Opener) -> Checker:
-    plan = drawn.plan
-    workspace = Inspector(sandbox, opener, plan.stage.folder)
-
-    def check() -> dict[str, bool]:
-        found = states(sandbox.read(plan.finding, 4096), drawn.case.finding)
-        return {"finding": found, **plan.skill.check(plan.stage, drawn.world, drawn.case, workspace)}
-
-    return plan.name, check
 
 
 def judge(results: Mapping[str, Mapping[str, bool]]) -> Verdict:

@@ -7,11 +7,12 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Self
 
 from terminal_gym.errors import InputError, SandboxError
 from terminal_gym.sandbox.base import Sandbox
 from terminal_gym.tasks.base import Instance, NoVerdict, Opener, Verdict
-from terminal_gym.tasks.composed import ComposedTask, checker, install, judge
+from terminal_gym.tasks.composed import ComposedTask, install, judge
 from terminal_gym.tasks.folders.task import FolderTask
 from terminal_gym.tasks.genome import Genome
 from terminal_gym.tasks.parts import Format, Material
@@ -73,14 +74,14 @@ class GraftTask(ComposedTask):
         original = sandbox.read(self.input, MAX_INPUT)
         if not original:
             raise SandboxError(f"the image no longer has {self.input}; evolve this task folder again")
-        drawn, given = self.draw(seed)
+        drawn, given = self._drawn(seed)
         install(sandbox, [*(stage.layout for stage in drawn), self.deliveries(seed, given, original)])
         owner = sandbox.require('echo "$(id -u):$(id -g)"', "find the agent's user", user=main.user).strip()
         sandbox.require(
             f"rm -- {shlex.quote(self.input)} && chown -R {shlex.quote(owner)} {self.root}", "hide the input"
         )
         checkers = [
-            *(checker(stage, sandbox, opener) for stage in drawn),
+            *(self._checker(stage, sandbox, opener) for stage in drawn),
             (RESTORE, lambda: {"same-bytes": sandbox.read(self.input, MAX_INPUT) == original}),
         ]
 
@@ -93,6 +94,11 @@ class GraftTask(ComposedTask):
                 raise
 
         return replace(main, instruction=self.instruction, verify=verify_all)
+
+    def hurried(self, seconds: float) -> Self:
+        task = super().hurried(seconds)
+        task.folder = self.folder.hurried(seconds)
+        return task
 
     def deliveries(self, seed: int, given: Handover, original: bytes) -> Layout:
         """The versions form a chain of small changes with the original anywhere in it, so no vote finds it."""

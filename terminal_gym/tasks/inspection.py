@@ -11,15 +11,12 @@ from terminal_gym.tasks.base import Opener
 from terminal_gym.tasks.parts import Files
 from terminal_gym.tasks.stages import FINDING
 
-#: Far more than any right solution needs, so that load does not decide a verdict.
-_SECONDS = 30
-
 
 class Inspector:
     """A `Workspace` over one stage's folder. It runs a script again only if the folder has changed."""
 
-    def __init__(self, sandbox: Sandbox, opener: Opener, folder: str) -> None:
-        self._sandbox, self._opener, self._folder = sandbox, opener, folder
+    def __init__(self, sandbox: Sandbox, opener: Opener, folder: str, seconds: float) -> None:
+        self._sandbox, self._opener, self._folder, self._seconds = sandbox, opener, folder, seconds
         self._outputs: dict[bytes, str] = {}
 
     def run(self, script: str, files: Files | None = None) -> str:
@@ -31,5 +28,5 @@ class Inspector:
             with self._opener(replace(self._sandbox.spec.alone(network=False), workdir=self._folder)) as fresh:
                 # If anything fails after this has worked, the agent's files are the cause.
                 fresh.require(f"mkdir -p {self._folder}", "prepare a sandbox for the checks")
-                self._outputs[key] = fresh.run(script, timeout=_SECONDS).output if fresh.upload(tree) else ""
+                self._outputs[key] = fresh.run(script, timeout=self._seconds).output if fresh.upload(tree) else ""
         return self._outputs[key]

@@ -6,8 +6,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import docker
 from docker.errors import APIError, DockerException
@@ -83,16 +82,11 @@ class Container(View):
 
     def upload(self, tree: Tree) -> bool:
         left = dict(tree)
-        with engine.translated("copy files into the container"):
-            for folder in ("",) if self.spec.image else WRITABLE:
-                names = [name for name in left if name.startswith(f"{folder}/")]
-                part = {name.removeprefix(folder): left.pop(name) for name in names}
-                try:
-                    if part:
-                        self._api.put_archive(self.id, folder or "/", files.pack(part))
-                except APIError:
-                    self.require_alive()
-                    return False
+        for folder in ("",) if self.spec.image else WRITABLE:
+            names = [name for name in left if name.startswith(f"{folder}/")]
+            part = {name.removeprefix(folder): left.pop(name) for name in names}
+            if part and not self.unpack(files.pack(part), folder or "/"):
+                return False
         return not left
 
     @contextmanager
@@ -117,11 +111,11 @@ class Container(View):
                 raise SandboxError(f"could not copy {path} from the container: {response.text.strip()}")
         self.require_alive()
 
-    def unpack(self, archive: Path, folder: str) -> bool:
-        """Like `upload`, for a tar file on the host."""
-        with archive.open("rb") as content, engine.translated("copy files into the container"):
+    def unpack(self, archive: bytes | IO[bytes], folder: str) -> bool:
+        """Like `upload`, for a tar file."""
+        with engine.translated("copy files into the container"):
             try:
-                return self._api.put_archive(self.id, folder, content)
+                return self._api.put_archive(self.id, folder, archive)
             except APIError:
                 self.require_alive()
                 return False
@@ -140,7 +134,7 @@ class Container(View):
         # By number, root is still there after an agent has deleted /etc/passwd.
         return Exec(self._api, self.id, argv, "0:0" if user == "root" else user, env, tty)
 
-    def remove(self) -> None:
+    def discard(self) -> None:
         with suppress(DockerException, OSError):
             try:
                 self._api.remove_container(self.id, v=True, force=True)

@@ -45,8 +45,10 @@ def view(
             beside = _start_beside(api, sandbox, image, confinement, cleanup)
             cleanup.enter_context(_blaming_the_agent(sandbox, beside))
             result = _BesideView(sandbox, beside, user, cleanup)
-        if not all(sandbox.unpack(bundle, KIT) for bundle in bundles):
-            raise Blocked(f"the verifier's tools could not be copied to {KIT}")
+        for bundle in bundles:
+            with bundle.open("rb") as archive:
+                if not sandbox.unpack(archive, KIT):
+                    raise Blocked(f"the verifier's tools could not be copied to {KIT}")
         yield result
 
 
@@ -90,7 +92,7 @@ def _start_beside(
     options = {**confinement, **shared, "cap_add": [*confinement["cap_add"], VERIFIER_CAPABILITY.upper()]}
     with engine.translated("start the verifier's container"):
         beside = Container(api, Container.create(api, image, ["cat"], options), sandbox.spec, sandbox.config)
-        cleanup.callback(beside.remove)
+        cleanup.callback(beside.discard)
         with _blaming_the_agent(sandbox, beside, starting=True):
             api.start(beside.id)
     return beside

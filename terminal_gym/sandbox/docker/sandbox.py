@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import socket
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +18,14 @@ from terminal_gym.sandbox.base import (
     HOSTNAME,
     INIT_PRELUDE,
     WRITABLE,
+    Changes,
     ImageConfig,
     Sandbox,
     Spec,
     Terminal,
     View,
 )
+from terminal_gym.sandbox.docker import changes as docker_changes
 from terminal_gym.sandbox.docker import compose, engine, grading, images
 from terminal_gym.sandbox.docker.container import Container
 from terminal_gym.sandbox.docker.processes import DockerProcesses
@@ -48,7 +50,7 @@ class DockerSandbox(Container, Sandbox):
             pod = self._services[spec.project.main] if spec.project else None
             host = _confinement(api, spec) | _surroundings(api, spec, pod)
             super().__init__(api, self.create(api, self._tag, ["bash", "-c", _INIT], host), spec, config)
-            cleanup.callback(self.remove)
+            cleanup.callback(self.discard)
             attached = api.attach_socket(self.id, params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
             self._line = cleanup.enter_context(lifeline.hold(engine.raw_socket(attached)))
             api.start(self.id)
@@ -65,6 +67,20 @@ class DockerSandbox(Container, Sandbox):
 
     def grading_view(self, user: str | None, bundles: Sequence[Path] = ()) -> AbstractContextManager[View]:
         return grading.view(self._api, self, self._tag, _confinement(self._api, self.spec), user, bundles)
+
+    def changes(self) -> Changes:
+        return docker_changes.find(self._api, self)
+
+    def pack(self, changes: Changes) -> AbstractContextManager[Iterator[bytes]]:
+        return nullcontext(docker_changes.pack(self, changes))
+
+    def extract(self, archive: bytes) -> bool:
+        return docker_changes.extract(self, archive)
+
+    def remove(self, paths: Sequence[str]) -> None:
+        """The engine cannot, so this is done by the container's own programs."""
+        for start in range(0, len(paths), 200):
+            self.run_program(["/bin/rm", "-rf", "--", *paths[start : start + 200]], "root", {}, 60)
 
     def service(self, name: str) -> View:
         if name not in self._services:

@@ -15,6 +15,11 @@ from terminal_gym.sandbox.local.namespace import Namespace
 
 # Outside the image. An empty mount covers it in the agent's namespace, as root can leave a chroot.
 _BACKSTAGE = "/backstage"
+
+#: The overlay's layers. They are there after `UNCOVER`, which needs a mount namespace of its own.
+UPPER, LOWER = f"{_BACKSTAGE}/upper", f"{_BACKSTAGE}/lower"
+UNCOVER = f"mount -nc --move {_BACKSTAGE} /dev/shm"
+
 _PINNED = " ".join(IMAGE_ROOT + path for path in (TESTS, KIT, REPORTS.rpartition("/")[0], REPORTS))
 _PATIENCE = 120
 
@@ -30,7 +35,7 @@ exec unshare --mount sh -ec "$0" sh "$@"
 
 # The cover is moved aside and back, since `umount` needs a pid in the sandbox.
 _INNER = f"""
-mount -nc --move {_BACKSTAGE} /dev/shm
+{UNCOVER}
 cd "$(mktemp -d {_BACKSTAGE}/views/XXXXXX)"
 cp -a {IMAGE_ROOT}{TESTS} tests || {{ echo blocked; exit; }}
 mkdir -m 777 reports upper work empty
@@ -43,9 +48,10 @@ cd /; echo "ready $$"; exec cat
 """
 
 
-def arguments(views: str, bundles: str) -> list[str]:
+def arguments(views: str, bundles: str, upper: str, lower: str) -> list[str]:
     """For bubblewrap. `views` is an empty folder on the host, and `bundles` holds the unpacked ones."""
     mounts = ["--bind", views, f"{_BACKSTAGE}/views", "--ro-bind", bundles, f"{_BACKSTAGE}/bundles"]
+    mounts += ["--ro-bind", upper, UPPER, "--ro-bind", lower, LOWER]
     return [*mounts, "--tmpfs", _BACKSTAGE, "--remount-ro", _BACKSTAGE]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,9 +10,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from terminal_gym.errors import SandboxError
-from terminal_gym.sandbox import cache
-from terminal_gym.sandbox.base import ImageConfig, Sandbox, Spec, Terminal, View
-from terminal_gym.sandbox.local import backstage, mounts, network
+from terminal_gym.sandbox import cache, files
+from terminal_gym.sandbox.base import Changes, ImageConfig, Sandbox, Spec, Terminal, View
+from terminal_gym.sandbox.local import backstage, changes, mounts, network
 from terminal_gym.sandbox.local.limits import Limiter
 from terminal_gym.sandbox.local.namespace import Namespace, reachable
 from terminal_gym.sandbox.local.processes import LocalProcesses
@@ -55,6 +56,28 @@ class LocalSandbox(LocalView, Sandbox):
         with backstage.opened(self._namespace, [images.unpack_bundle(bundle) for bundle in bundles]) as holder:
             yield self.for_verifier(holder)
 
+    def changes(self) -> Changes:
+        return (changes.of_overlay if self.spec.image else changes.of_plain)(self._namespace)
+
+    @contextmanager
+    def pack(self, changes: Changes) -> Iterator[Iterator[bytes]]:
+        options = ["--format=pax", "--numeric-owner", f"--directory={self._root}/", "--no-recursion", "--null", "-T-"]
+        with tempfile.TemporaryFile() as names:
+            names.write(b"".join(os.fsencode(path[1:]) + b"\0" for path in sorted(changes.written)))
+            names.seek(0)
+            with self._tar(options, stdin=names) as chunks:
+                yield chunks
+
+    def extract(self, archive: bytes) -> bool:
+        if self._untar(archive):
+            return True
+        self.remove([f"/{name}" for name in files.names(iter([archive]), folders=False)])  # tar replaces no folder
+        return self._untar(archive)
+
+    def remove(self, paths: Sequence[str]) -> None:
+        if paths:
+            self._feed(["xargs", "-0", "rm", "-rf"], b"\0".join(os.fsencode(self._root + path) for path in paths))
+
     def set_network(self, on: bool) -> None:
         if on and not self._online:
             self._uplink.enter_context(network.connected(self._namespace))
@@ -82,7 +105,7 @@ def _start_image(recipe: Recipe, limiter: Limiter) -> tuple[Namespace, ImageConf
     )
     arguments = ["--overlay-src", reachable(rootfs), "--overlay", upper, work, root, *mounts.devices(root)]
     namespace = Namespace(
-        [*arguments, *backstage.arguments(views, reachable(bundles))],
+        [*arguments, *backstage.arguments(views, reachable(bundles), upper, reachable(rootfs))],
         texts={f"{root}/etc/hosts": mounts.HOSTS, f"{root}/etc/resolv.conf": network.RESOLV_CONF},
         needs=[rootfs, scratch, bundles],
         groups=limiter.groups,

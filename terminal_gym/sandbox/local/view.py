@@ -9,7 +9,7 @@ import select
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import IO, Any
 
@@ -59,25 +59,34 @@ class LocalView(View):
         return Result(exit_code, output.decode(errors="replace"), timed_out)
 
     def upload(self, tree: Tree) -> bool:
-        argv = ["tar", "--extract", "--preserve-permissions", f"--directory={self._root}/"]
-        tar = self._enter(argv, hidden=True, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
-        tar.communicate(files.pack(tree))
+        return self._untar(files.pack(tree))
+
+    def archive(self, path: str) -> AbstractContextManager[Iterator[bytes]]:
+        parent, name = posixpath.split(self._root + path)
+        return self._tar([f"--directory={parent}", "--", name])
+
+    def require_alive(self) -> None:
+        self._namespace.require_alive()
+
+    def _untar(self, archive: bytes) -> bool:
+        owners = "--numeric-owner" if identity.current().others else "--no-same-owner"
+        return self._feed(["tar", "--extract", "--preserve-permissions", owners, f"--directory={self._root}/"], archive)
+
+    def _feed(self, argv: Sequence[str], data: bytes) -> bool:
+        process = self._enter(argv, hidden=True, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        process.communicate(data)
         self.require_alive()
-        return tar.returncode == 0
+        return process.returncode == 0
 
     @contextmanager
-    def archive(self, path: str) -> Iterator[Iterator[bytes]]:
-        parent, name = posixpath.split(self._root + path)
-        argv = ["tar", "--create", "--no-unquote", f"--directory={parent}", "--", name]
-        with self._enter(argv, hidden=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tar:
+    def _tar(self, arguments: Sequence[str], **popen: Any) -> Iterator[Iterator[bytes]]:
+        argv = ["tar", "--create", "--no-unquote", *arguments]
+        with self._enter(argv, hidden=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, **popen) as tar:
             try:
                 yield _chunks(tar)
             finally:
                 tar.kill()
         self.require_alive()
-
-    def require_alive(self) -> None:
-        self._namespace.require_alive()
 
     def _start(
         self, argv: Sequence[str], user: str | None, env: Mapping[str, str], session: list[str], **popen: Any

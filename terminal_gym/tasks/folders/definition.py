@@ -16,7 +16,12 @@ MAIN = "main"
 SOLUTION = "/solution"
 IDLE = ("sh", "-c", "sleep infinity")
 
-User = Annotated[Annotated[str, Field(pattern=r"^[^\s\x00]+$")] | None, BeforeValidator(str)]
+
+def _number_as_text(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+User = Annotated[Annotated[str, Field(pattern=r"^[^\s\x00]+$")] | None, BeforeValidator(_number_as_text)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Pause = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Command = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=100_000)]
@@ -121,6 +126,10 @@ class Definition:
     machine: Machine
     steps: tuple[Step, ...]
     only_last_counts: bool = False
+
+    def hurried(self, seconds: float) -> Definition:
+        gradings = (replace(step.grading, seconds=min(step.grading.seconds, seconds)) for step in self.steps)
+        return replace(self, steps=tuple(replace(step, grading=next(gradings)) for step in self.steps))
 
     def slowed(self, scale: float) -> Definition:
         return replace(self, steps=tuple(step.slowed(scale) for step in self.steps))

@@ -38,14 +38,18 @@ def prepare(sandbox: Sandbox, extra: tuple[str, ...] = ()) -> None:
     sandbox.require(script, "prepare the image, which needs bash and coreutils")
 
 
-def boot(sandbox: Sandbox, machine: Machine) -> None:
+def command(sandbox: Sandbox, machine: Machine) -> tuple[str, ...]:
+    """What the container starts with, unless that only idles."""
     config = sandbox.config
     entrypoint = config.entrypoint if machine.entrypoint is None else machine.entrypoint
-    command = machine.command if machine.command is not None else config.command * (machine.entrypoint is None)
-    if (argv := (*entrypoint, *command)) not in (IDLE, ("sleep", "infinity"), ()):
-        where = f"cd -- {shlex.quote(config.workdir)} 2>/dev/null" * (
-            sandbox.spec.workdir is not None and bool(entrypoint)
-        )
+    rest = machine.command if machine.command is not None else config.command * (machine.entrypoint is None)
+    return () if (argv := (*entrypoint, *rest)) in (IDLE, ("sleep", "infinity")) else argv
+
+
+def boot(sandbox: Sandbox, machine: Machine) -> None:
+    if argv := command(sandbox, machine):
+        entrypoint = sandbox.config.entrypoint if machine.entrypoint is None else machine.entrypoint
+        where = f"cd -- {shlex.quote(sandbox.config.workdir)} 2>/dev/null" * bool(sandbox.spec.workdir and entrypoint)
         result = sandbox.run(f"{where}\nset -- {shlex.join(argv)}\n{_ENTRYPOINT}", user=machine.user)
         if not result.ok:
             hint = next((hint for sign, hint in _HINTS.items() if sign in result.output), "")

@@ -29,9 +29,9 @@ _SETUP_SECONDS = 1800
 class FolderTask:
     dense = False
 
-    def __init__(self, path: str | Path, policy: Policy | None = None) -> None:
+    def __init__(self, path: str | Path, policy: Policy | None = None, definition: Definition | None = None) -> None:
         self.path, self.policy = Path(path).expanduser().resolve(), policy or Policy()
-        self.definition = _read(self.path, self.policy).slowed(self.policy.timeout_scale)
+        self.definition = definition or _read(self.path, self.policy).slowed(self.policy.timeout_scale)
         self.steps = steps = self.definition.steps
         self._scripts = [Script(step.grading) for step in steps]
         self.spec, self.instruction = self.definition.machine.spec, steps[0].instruction
@@ -64,6 +64,12 @@ class FolderTask:
         except Doubt as error:
             raise SandboxError(str(error)) from None
 
+    def boots(self, sandbox: Sandbox) -> bool:
+        return bool(startup.command(sandbox, self.definition.machine))
+
+    def hurried(self, seconds: float) -> FolderTask:
+        return FolderTask(self.path, self.policy, self.definition.hurried(seconds))
+
     def reference_actions(self) -> list[str]:
         """The actions carry the solution's files in with them, so they work in any episode of this task."""
         if not self.has_solution:
@@ -84,6 +90,7 @@ class FolderTask:
             step.instruction,
             verifiers[index].verify,
             user=step.user,
+            guard=partial(verifiers[index].guard, step.instruction, index + 1 == len(self.steps)),
             prologue=step.prologue,
             epilogue=step.epilogue,
             steps_after=len(self.steps) - index - 1,

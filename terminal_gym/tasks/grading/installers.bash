@@ -5,8 +5,8 @@
 # Whatever fails is noted for evidence.py. script.py puts the settings above this text.
 
 [[ ${__tg_bash_env-} ]] && . "$__tg_bash_env"
-# The agent's scripts meet the real programs.
-[[ $0 == /tests/* || $0 == /.verifier/* || $0 != /* && $PWD/ == /tests/* ]] || return 0
+# The agent's scripts meet the real programs. An empty one ends with the status of the last command before `return`.
+[[ $0 == /tests/* || $0 == /.verifier/* || $0 != /* && $PWD/ == /tests/* ]] || { :; return 0; }
 
 __tg_kit=/.verifier/kit __tg_shims=/.verifier/shims __tg_armed=()
 

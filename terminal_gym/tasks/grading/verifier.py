@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 
 from terminal_gym.sandbox import backends, cache
 from terminal_gym.sandbox.base import Blocked, Result, Sandbox, View
-from terminal_gym.tasks.base import WRECKED, Doubt, NoVerdict, Opener, Verdict
+from terminal_gym.tasks.base import TIMED_OUT, WRECKED, Doubt, NoVerdict, Opener, Reference, Verdict
 from terminal_gym.tasks.folders import startup
 from terminal_gym.tasks.folders.definition import Solution
 from terminal_gym.tasks.grading import artifacts, rewards, uv
 from terminal_gym.tasks.grading.evidence import Evidence
+from terminal_gym.tasks.grading.guard import Guard
 from terminal_gym.tasks.grading.kit import Kit
 from terminal_gym.tasks.grading.script import Mode, Script
 
 _FAILED = Verdict(0.0, {"reward": False}, {"reward": 0.0})
-_TIMED_OUT = Verdict(0.0, {"verified-in-time": False})
 
 
 class Verifier:
@@ -36,6 +37,15 @@ class Verifier:
             backends.build(self._sandbox.backend, separate.spec)
         self._kit.prepare(self._sandbox.backend, self._opener, None if separate else self._solution)
 
+    def guard(self, instruction: str, is_last: bool, reference: Reference) -> AbstractContextManager[None]:
+        if self._grading.separate:
+            return nullcontext()
+        solution = self._solution and (self._solution.files.digest, self._solution.actions)
+        memory = self._kit.path.with_suffix(f".{hashlib.sha256(ascii(solution).encode()).hexdigest()[:16]}.changes")
+        return Guard(self._script, instruction, self._sandbox, self._opener, memory).undoing(
+            reference, for_good=is_last
+        )
+
     def verify(self) -> Verdict:
         grading, script = self._grading, self._script
         try:
@@ -52,7 +62,7 @@ class Verifier:
         grading, output = self._grading, f"Its last output: {evidence.output[-1000:]}"
         if result.timed_out:  # on a loaded machine, a right solution's tests may time out too
             reason = f"{grading.entry} ran for more than its timeout of {grading.seconds:g} s"
-            raise Doubt(f"{reason}; on a slow machine, set TERMINAL_GYM_TIMEOUT_SCALE. {output}", _TIMED_OUT)
+            raise Doubt(f"{reason}; on a slow machine, set TERMINAL_GYM_TIMEOUT_SCALE. {output}", TIMED_OUT)
         try:
             if not result.ok:
                 raise NoVerdict("another process killed the verifier, or kept rewriting its verdict")

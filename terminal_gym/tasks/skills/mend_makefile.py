@@ -106,7 +106,8 @@ class MendMakefile(Skill):
         return Case(_book(stage, rows), leader(_units(rows, self._excluded(world))))
 
     def solution(self, stage: Stage) -> str:
-        return _PROGRAM.mend(stage) + 'cat "$document" >orders.csv; make -s >&2; head -n1 build/summary.txt'
+        on_a_copy = 'copy=$(mktemp -d); cp -r . "$copy"; cat "$document" >"$copy/orders.csv"; cd "$copy"'
+        return f"{_PROGRAM.mend(stage)}({on_a_copy}; make -s >&2; head -n1 build/summary.txt)"
 
     def check(self, stage: Stage, world: World, case: Case, workspace: Workspace) -> dict[str, bool]:
         rng = world.rng.stream("unseen")
