@@ -50,6 +50,16 @@ class Solved(Constant):
         return Scene({"finding.txt": "web-01 0\n"})
 
 
+class Unchecked(Copy):
+    """It asks for a file that no check looks at."""
+
+    def goal(self, stage):
+        return f"Copy it, and keep a copy in {stage.folder}/copy.txt."
+
+    def solution(self, stage):
+        return 'tee copy.txt <"$document"'
+
+
 class Toothless(Scenario):
     name = "toothless"
 

@@ -29,7 +29,8 @@ def failed(*stages, parent=None):
         ([stage("Copy", scenario="flawed_parts:Toothless@1")], ["careful"]),
         ([stage("Constant")], ["fresh"]),
         ([stage("Flaky")], ["stable"]),
-        ([stage("Solved")], ["no-op", "fresh"]),
+        ([stage("Unchecked")], ["sound"]),
+        ([stage("Solved")], ["no-op", "fresh", "sound"]),
         ([stage("Copy", "reseller"), stage("Solved", "service")], ["no-op", "necessary", "fresh"]),
     ],
 )

@@ -9,6 +9,7 @@ from terminal_gym import InputError
 from terminal_gym.episode import Episode
 from terminal_gym.evolve.base import Candidate
 from terminal_gym.evolve.gates import failures, run_gates
+from terminal_gym.fuzzing import search
 from terminal_gym.tasks import library
 from terminal_gym.tasks.composed import ComposedTask
 from terminal_gym.tasks.rng import Rng
@@ -44,6 +45,12 @@ def checks_after(task, *actions, backend="local"):
 @pytest.mark.parametrize("skill", SKILLS)
 def test_skill_passes_the_gates(skill, level):
     assert failures(run_gates(Candidate(one_stage(skill, genes=() if level == "none" else None)), None, "local")) == ""
+
+
+@pytest.mark.parametrize("skill", SKILLS)
+def test_the_fuzzer_finds_no_fault_in_a_skill(skill):
+    report = search.fuzz(ComposedTask(one_stage(skill)), search.Options(seed=1, backend="local"))
+    assert ([str(finding) for finding in report.faults], report.trials > 25) == ([], True)
 
 
 @pytest.mark.parametrize(("skill", "scenario"), [pair for pair in product(SKILLS, SCENARIOS) if one_stage(*pair)])

@@ -5,13 +5,10 @@ import sys
 
 import gymnasium as gym
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support import SEED_ID, cli
 
 import terminal_gym
 from terminal_gym import InputError
-from terminal_gym.ids import EnvId
 from terminal_gym.registry import CATALOGUE
 
 
@@ -23,17 +20,6 @@ def mine(tmp_path):
     for path in CATALOGUE.glob("log-triage/g0[01]*"):
         (folder / path.name).write_text(path.read_text().replace("log-triage", "mine"))
     return folder
-
-
-@given(
-    st.from_regex(r"[a-z0-9._-]{1,12}(-g01-seed-k2-v0)?", fullmatch=True),
-    st.integers(0, 150),
-    st.sampled_from(["seed", "length", "scenario", "skill", "k"]),
-    st.integers(1, 20),
-)
-def test_ids_round_trip(lineage, generation, direction, sibling):
-    parts = EnvId(lineage, generation, direction, sibling)
-    assert terminal_gym.parse_id(str(parts)) == parts
 
 
 @pytest.mark.parametrize("text", ["", None, "TerminalGym/Task-v0", "TerminalGym/a-g1-seed-v0", f"{SEED_ID}\n"])

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 import warnings
 
 import typer
 
-from terminal_gym.cli import browse, check, doctor, evolve, export, images, play
+from terminal_gym.cli import browse, check, doctor, evolve, export, fuzz, images, play
 from terminal_gym.cli.output import complain
 from terminal_gym.errors import TerminalGymError
+from terminal_gym.sandbox import cache
 
 app = typer.Typer(
     name="terminal-gym",
@@ -26,6 +28,7 @@ app.command("list")(browse.list_tasks)
 app.command()(browse.show)
 app.command()(play.play)
 app.command()(check.check)
+app.command()(fuzz.fuzz)
 app.command()(evolve.evolve)
 app.command()(export.export)
 app.add_typer(images.app, name="images")
@@ -34,6 +37,7 @@ app.add_typer(images.app, name="images")
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a task's text need not fit the locale
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache.home() / "hypothesis"))
     warnings.showwarning = lambda message, *_, **__: complain(message, "warning")
     try:
         app()

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
-from terminal_gym import registry
-from terminal_gym.cli import targets
+from terminal_gym import registry, targets
+from terminal_gym.cli import options
+from terminal_gym.cli.options import JsonOption, RegisterOption
 from terminal_gym.cli.output import COLOURS, DIRECTIONS, complain, out, plain, print_json, print_table
-from terminal_gym.cli.targets import JsonOption, RegisterOption
 from terminal_gym.errors import InputError
 from terminal_gym.ids import parse_id
 from terminal_gym.tasks.difficulty import difficulty, sequence
@@ -27,7 +27,7 @@ def list_tasks(
     as_json: JsonOption = False,
 ) -> None:
     """List the tasks of every lineage, or of one."""
-    targets.register_all(register)
+    options.register_all(register)
     known = registry.env_ids()
     ids = known if lineage is None else registry.env_ids(lineage=lineage)
     if not ids and lineage and os.path.isdir(lineage):
@@ -60,12 +60,12 @@ def _entry(env_id: str) -> dict[str, Any]:
 
 
 def show(
-    task: Annotated[str, typer.Argument(metavar="ID", help=targets.ONE_TASK)],
+    task: Annotated[str, typer.Argument(metavar="ID", help=options.ONE_TASK)],
     register: RegisterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show a task's instruction, sequence, difficulty and gates."""
-    targets.register_all(register)
+    options.register_all(register)
     target = targets.load(task, collection.READING)
     for warning in target.warnings:
         complain(warning, "warning")

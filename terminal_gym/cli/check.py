@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -16,10 +14,10 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from terminal_gym.cli import targets
+from terminal_gym import targets
+from terminal_gym.cli import options
 from terminal_gym.cli.journal import Entry, Journal, fingerprint
-from terminal_gym.cli.output import COLOURS, complain, gate_summary, out, plain, print_json, print_table, progress
-from terminal_gym.cli.targets import (
+from terminal_gym.cli.options import (
     AllowEnvOption,
     Backend,
     BackendOption,
@@ -27,6 +25,17 @@ from terminal_gym.cli.targets import (
     NoNetworkOption,
     RegisterOption,
     TargetsArgument,
+)
+from terminal_gym.cli.output import (
+    COLOURS,
+    complain,
+    ending_at_once,
+    gate_summary,
+    out,
+    plain,
+    print_json,
+    print_table,
+    progress,
 )
 from terminal_gym.errors import TerminalGymError
 from terminal_gym.evolve.gates import WORKERS, each_gate, failures
@@ -51,10 +60,10 @@ def check(
     as_json: JsonOption = False,
 ) -> None:
     """Run the gates on tasks. Exits 1 unless all pass, and 2 if one that you named could not be checked."""
-    targets.register_all(register)
+    options.register_all(register)
     tasks = list(dict.fromkeys(task for given in names for task in targets.expand(given)))
     with closing(Journal(journal)) as earlier, progress(not as_json) as tell:
-        checker = _Checker(earlier, backend, targets.policy(no_network, allow_env), max(jobs // len(tasks), 1), tell)
+        checker = _Checker(earlier, backend, options.policy(no_network, allow_env), max(jobs // len(tasks), 1), tell)
         entries = _in_parallel(checker, tasks, jobs, as_json)
     if as_json:
         print_json([entry.model_dump(mode="json", by_alias=True) for entry in entries])
@@ -105,17 +114,13 @@ class _Checker:
 
 def _in_parallel(checker: _Checker, tasks: list[str], jobs: int, quiet: bool) -> list[Entry]:
     """Tell of each as it ends, and return them in order."""
+    hint = f"; the same command resumes from {checker.journal.path}" * bool(checker.journal.path)
     pool = ThreadPoolExecutor(jobs)
     try:
-        futures = [pool.submit(checker, task) for task in tasks]
-        for count, future in enumerate(as_completed(futures), 1):
-            _announce(future.result(), f"{count}/{len(tasks)} " * (len(tasks) > 1), quiet)
-    except KeyboardInterrupt:
-        # Threads cannot be interrupted, and every sandbox ends with this process.
-        out.show_cursor()
-        complain("interrupted" + f"; the same command resumes from {checker.journal.path}" * bool(checker.journal.path))
-        sys.stdout.flush()
-        os._exit(130)
+        with ending_at_once(hint):
+            futures = [pool.submit(checker, task) for task in tasks]
+            for count, future in enumerate(as_completed(futures), 1):
+                _announce(future.result(), f"{count}/{len(tasks)} " * (len(tasks) > 1), quiet)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     return [future.result() for future in futures]

@@ -11,8 +11,8 @@ from typing import Annotated
 
 import typer
 
+from terminal_gym.cli.options import Backend, JsonOption
 from terminal_gym.cli.output import COLOURS, plain, print_json, print_table, progress
-from terminal_gym.cli.targets import Backend, JsonOption
 from terminal_gym.errors import SandboxError
 from terminal_gym.sandbox import backends
 from terminal_gym.sandbox.base import TOOLS, Limits, Sandbox, Spec

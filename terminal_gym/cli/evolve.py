@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from terminal_gym import registry
-from terminal_gym.cli import targets
+from terminal_gym import registry, targets
+from terminal_gym.cli import options
 from terminal_gym.cli.browse import describe
+from terminal_gym.cli.options import AllowEnvOption, Backend, BackendOption, JsonOption, NoNetworkOption, RegisterOption
 from terminal_gym.cli.output import DIRECTIONS, complain, gate_summary, out, plain, print_json, progress
-from terminal_gym.cli.targets import AllowEnvOption, Backend, BackendOption, JsonOption, NoNetworkOption, RegisterOption
 from terminal_gym.errors import InputError
 from terminal_gym.evolve import store
 from terminal_gym.evolve.base import Direction, Effort
@@ -22,7 +22,7 @@ from terminal_gym.tasks.lineage import Record
 
 
 def evolve(
-    task: Annotated[str, typer.Argument(metavar="SEED", help=targets.ONE_TASK)],
+    task: Annotated[str, typer.Argument(metavar="SEED", help=options.ONE_TASK)],
     folder: Annotated[Path, typer.Option("--out", metavar="DIR", help="A new folder, or one to resume.")],
     generations: Annotated[int, typer.Option(min=0, max=99, help="How many to grow.")] = 5,
     name: Annotated[str | None, typer.Option(help="By default the seed's, plus a hash of the options.")] = None,
@@ -34,6 +34,7 @@ def evolve(
         list[str] | None, typer.Option(metavar="MODULE", help="Also use this module's skills and scenarios.")
     ] = None,
     model: Annotated[str | None, typer.Option(help="Evolve with a model. Not in this version.")] = None,
+    trust_seed: Annotated[bool, typer.Option("--trust-seed", help="Do not fuzz a task folder's own verifier.")] = False,
     backend: BackendOption = Backend.AUTO,
     no_network: NoNetworkOption = False,
     allow_env: AllowEnvOption = None,
@@ -43,18 +44,18 @@ def evolve(
     """Grow a lineage of harder tasks, each verified by the gates. Run it again to resume or extend."""
     if model is not None:
         raise InputError("this version has no model evolver; leave --model out to use the composer")
-    targets.register_all(register)
-    target = targets.load(task, targets.policy(no_network, allow_env))
+    options.register_all(register)
+    target = targets.load(task, options.policy(no_network, allow_env))
     for warning in target.warnings:
         complain(warning, "warning")
     modules = tuple(sorted(set(library or ())))
-    options = store.Options(seed=seed, effort=effort, direction=direction, siblings=siblings, libraries=modules)
+    choices = store.Options(seed=seed, effort=effort, direction=direction, siblings=siblings, libraries=modules)
     parent_name = target.record.parts.lineage if target.record else target.name
-    header = store.Header.new(name, parent_name, target.candidate.digest, options)
+    header = store.Header.new(name, parent_name, target.candidate.digest, choices)
     _require_free_name(header)
     records, dead_end = [], None
     with progress(not as_json) as tell:
-        evolution = Evolution(target.candidate, header, folder, Composer(backend, modules), backend, tell)
+        evolution = Evolution(target.candidate, header, folder, Composer(backend, modules), backend, tell, trust_seed)
         try:
             for record in evolution.run(generations):
                 records.append(record)

@@ -7,13 +7,15 @@ from typing import Annotated
 
 import typer
 
-from terminal_gym.cli import targets
+from terminal_gym import targets
+from terminal_gym.cli import options
+from terminal_gym.cli.options import Backend, BackendOption, JsonOption, RegisterOption, TargetsArgument
 from terminal_gym.cli.output import complain, out, plain, print_json, progress
-from terminal_gym.cli.targets import Backend, BackendOption, JsonOption, RegisterOption, Target, TargetsArgument
 from terminal_gym.errors import TerminalGymError
 from terminal_gym.export.writer import Export
 from terminal_gym.ids import NAMESPACE
 from terminal_gym.registry import look_up
+from terminal_gym.targets import Target
 from terminal_gym.tasks.folders import collection
 
 
@@ -31,7 +33,7 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write tasks as self-contained Harbor task folders. Nothing that exists is overwritten."""
-    targets.register_all(register)
+    options.register_all(register)
     written, failed = [], []
     with progress(not as_json):
         for name in dict.fromkeys(task for given in names for task in targets.expand(given)):

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from terminal_gym.cli import targets
-from terminal_gym.cli.output import complain, out, plain, print_json, print_table, progress
-from terminal_gym.cli.targets import (
+from terminal_gym import targets
+from terminal_gym.cli import options
+from terminal_gym.cli.options import (
     AllowEnvOption,
     Backend,
     BackendOption,
@@ -19,6 +19,7 @@ from terminal_gym.cli.targets import (
     RegisterOption,
     TargetsArgument,
 )
+from terminal_gym.cli.output import complain, out, plain, print_json, print_table, progress
 from terminal_gym.episode import Episode
 from terminal_gym.errors import InputError, TerminalGymError
 
@@ -53,12 +54,12 @@ def build(
     register: RegisterOption = None,
 ) -> None:
     """Build images and prepare verifiers' tools now, so that no episode needs the network for them."""
-    targets.register_all(register)
+    options.register_all(register)
     failed = False
     with progress(True):
         for name in [task for given in names for task in targets.expand(given)]:
             try:
-                Episode(targets.load(name, targets.policy(no_network, allow_env)).candidate.task, 0, backend).close()
+                Episode(targets.load(name, options.policy(no_network, allow_env)).candidate.task, 0, backend).close()
                 out.print(plain("ready", "green"), plain(name))
             except TerminalGymError as error:
                 complain(f"{name}: {error}")

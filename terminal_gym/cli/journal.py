@@ -11,9 +11,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from terminal_gym.cli.targets import Target
 from terminal_gym.errors import InputError
 from terminal_gym.sandbox.site import Site
+from terminal_gym.targets import Target
 from terminal_gym.tasks.folders.policy import Policy
 from terminal_gym.tasks.lineage import GateResult
 

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import json
 import logging
+import os
 import re
+import signal
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -64,6 +67,23 @@ def progress(wanted: bool) -> Iterator[Callable[[str], None]]:
         logger.addHandler(handler)
         stack.callback(logger.removeHandler, handler)
         yield handler.tell if status else lambda _: None
+
+
+@contextmanager
+def ending_at_once(hint: str = "") -> Iterator[None]:
+    """On Ctrl-C. Threads cannot be interrupted, and every sandbox ends with this process."""
+
+    def end(*_: object) -> None:
+        out.show_cursor()
+        complain(f"interrupted{hint}")
+        sys.stdout.flush()
+        os._exit(130)
+
+    before = signal.signal(signal.SIGINT, end)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 class _Relay(logging.Handler):

@@ -12,9 +12,10 @@ from typing import Annotated
 
 import typer
 
-from terminal_gym.cli import targets
+from terminal_gym import targets
+from terminal_gym.cli import options
+from terminal_gym.cli.options import AllowEnvOption, Backend, BackendOption, NoNetworkOption, RegisterOption, SeedOption
 from terminal_gym.cli.output import COLOURS, out, plain
-from terminal_gym.cli.targets import AllowEnvOption, Backend, BackendOption, NoNetworkOption, RegisterOption, SeedOption
 from terminal_gym.episode import Episode, Wrecked
 from terminal_gym.sandbox.base import Terminal
 from terminal_gym.shell.wire import Wire
@@ -26,7 +27,7 @@ export PS1='\w \$ '; exec bash --noprofile --norc -i"""
 
 
 def play(
-    task: Annotated[str, typer.Argument(metavar="ID", help=targets.ONE_TASK)],
+    task: Annotated[str, typer.Argument(metavar="ID", help=options.ONE_TASK)],
     seed: SeedOption = 0,
     backend: BackendOption = Backend.AUTO,
     no_network: NoNetworkOption = False,
@@ -34,8 +35,8 @@ def play(
     register: RegisterOption = None,
 ) -> None:
     """Solve a task by hand; `submit` or `exit` grades it. From a pipe, each line is one action."""
-    targets.register_all(register)
-    chosen = targets.load(task, targets.policy(no_network, allow_env)).candidate.task
+    options.register_all(register)
+    chosen = targets.load(task, options.policy(no_network, allow_env)).candidate.task
     with Episode(chosen, seed, backend) as episode:
         verdict = None
         while verdict is None:

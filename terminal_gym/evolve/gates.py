@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
 from terminal_gym.episode import Episode, Wrecked
 from terminal_gym.evolve.base import Candidate
+from terminal_gym.fuzzing import search
+from terminal_gym.fuzzing.trials import Property
 from terminal_gym.tasks.base import Verdict
 from terminal_gym.tasks.composed import ComposedTask, passed_stages
 from terminal_gym.tasks.lineage import GateResult
@@ -19,6 +22,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 _OTHER_SEEDS = (1, 2)
+_TRIALS = 12
 WORKERS = min(os.cpu_count() or 1, 8)
 
 
@@ -32,10 +36,11 @@ def run_gates(
     backend: str,
     on_gate: Callable[[str], None] = lambda _: None,
     stop_early: bool = False,
+    fuzz_folder: bool = False,
 ) -> list[GateResult]:
     """Raises `SandboxError` on a fault, which is neither a pass nor a failure."""
     results = []
-    for result in each_gate(candidate, parent, backend, on_gate):
+    for result in each_gate(candidate, parent, backend, on_gate, fuzz_folder=fuzz_folder):
         results.append(result)
         if stop_early and result.status == "fail":
             break
@@ -48,10 +53,11 @@ def each_gate(
     backend: str,
     on_gate: Callable[[str], None],
     workers: int = WORKERS,
+    fuzz_folder: bool = False,
 ) -> Iterator[GateResult]:
-    """Cheap gates come first."""
-    gates = _Gates(candidate, parent, backend, workers)
-    for name in ("harder", "oracle", "no-op", "changed", "necessary", "careful", "fresh", "stable"):
+    """Cheap gates come first. `sound` covers a task folder's own verifier only with `fuzz_folder`."""
+    gates = _Gates(candidate, parent, backend, workers, fuzz_folder)
+    for name in ("harder", "oracle", "no-op", "changed", "necessary", "careful", "fresh", "stable", "sound"):
         on_gate(name)
         try:
             objection = getattr(gates, name.replace("-", "_"))()
@@ -67,9 +73,11 @@ def failures(results: Iterable[GateResult]) -> str:
 class _Gates:
     """Each gate returns its objection, or None."""
 
-    def __init__(self, candidate: Candidate, parent: Candidate | None, backend: str, workers: int) -> None:
+    def __init__(
+        self, candidate: Candidate, parent: Candidate | None, backend: str, workers: int, fuzz_folder: bool
+    ) -> None:
         self._candidate, self._task, self._backend = candidate, candidate.task, backend
-        self._optional_parent, self._workers = parent, workers
+        self._optional_parent, self._workers, self._fuzz_folder = parent, workers, fuzz_folder
 
     def harder(self) -> str | None:
         before, after = self._parent.difficulty, self._candidate.difficulty
@@ -138,6 +146,25 @@ class _Gates:
             raise _NotApplicable("the oracle fails")
         seeds = (0, *_OTHER_SEEDS) if self._candidate.genome else (0, 0)  # a folder's data has no seed
         return _first(self._in_parallel(self._solve, seeds))
+
+    def sound(self) -> str | None:
+        """Of a child, only the stages that its parent lacks are fuzzed."""
+        if self._first_run:
+            raise _NotApplicable("the oracle fails")
+        options = search.Options((Property.SOUND, Property.UNHACKABLE), 0, _TRIALS, self._backend, self._workers)
+        if self._fuzz_folder and self._candidate.folder:
+            options = replace(options, properties=(Property.SOUND,), trials=2 * _TRIALS)
+        elif folders := self._new_stage_folders():
+            options = replace(options, wanted=lambda path: path.startswith(folders) or path in ("inputs", "leak"))
+        else:
+            raise _NotApplicable("no new stage" if self._candidate.genome else "`terminal-gym fuzz` does that")
+        faults = search.fuzz(self._task, options).faults
+        return f"the verifier is wrong when {faults[0].trial.description}" if faults else None
+
+    def _new_stage_folders(self) -> tuple[str, ...]:
+        genome, before = self._candidate.genome, self._optional_parent and self._optional_parent.genome
+        new = [pair for pair in genome.stages if not before or pair not in before.stages] if genome else []
+        return tuple(f"{self._composed.root}/{pair.name}/" for pair in new)
 
     @cached_property
     def _first_run(self) -> str | None:

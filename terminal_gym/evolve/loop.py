@@ -35,6 +35,9 @@ class Evolution:
     backend: str = "auto"
     on_progress: Callable[[str], None] = lambda _: None
 
+    #: Whether to take a seed folder's verifier as it is, without fuzzing it.
+    trust_seed: bool = False
+
     def run(self, generations: int) -> Iterator[Record]:
         """Yield the seed's record and each generation's, whether found in `out` or grown now."""
         if self.seed.folder and self.out.resolve().is_relative_to(self.seed.folder.path):
@@ -63,7 +66,9 @@ class Evolution:
         self.seed.task.reference_actions()  # refuses a folder that has no solution
         gates = self._gates("g00 seed", self.seed, None)
         if objection := failures(gates):
-            raise DeadEnd(f"the seed task fails a gate, so nothing was written. {objection}")
+            is_weak = self.seed.folder and gates[-1].gate == "sound"
+            fix = ". `terminal-gym fuzz` tells more, and --trust-seed evolves it all the same" * bool(is_weak)
+            raise DeadEnd(f"the seed task fails a gate, so nothing was written. {objection}{fix}")
         self._prepare_evolver()
         return self._record(EnvId(self.header.name, 0, "seed"), self.seed, gates)
 
@@ -107,7 +112,14 @@ class Evolution:
         )
 
     def _gates(self, label: str, candidate: Candidate, parent: Candidate | None) -> list[GateResult]:
-        return run_gates(candidate, parent, self.backend, lambda gate: self.on_progress(f"{label}: {gate}"), True)
+        return run_gates(
+            candidate,
+            parent,
+            self.backend,
+            lambda gate: self.on_progress(f"{label}: {gate}"),
+            stop_early=True,
+            fuzz_folder=parent is None and not self.trust_seed,
+        )
 
     def _record(self, env_id: EnvId, candidate: Candidate, gates: Sequence[GateResult]) -> Record:
         return Record(

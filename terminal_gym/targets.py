@@ -1,14 +1,10 @@
-"""The options that commands share, and what a target on the command line can be."""
+"""What a user can name as a task: an ID, a lineage, a task folder, a folder of tasks or a genome file."""
 
 from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from terminal_gym import registry
 from terminal_gym.errors import InputError
@@ -20,32 +16,6 @@ from terminal_gym.tasks.folders.task import FolderTask
 from terminal_gym.tasks.genome import Genome
 from terminal_gym.tasks.lineage import Record
 from terminal_gym.tasks.reading import read_text, validate
-
-
-class Backend(StrEnum):
-    AUTO = "auto"
-    LOCAL = "local"
-    DOCKER = "docker"
-
-
-BackendOption = Annotated[Backend, typer.Option(help="The sandbox: auto is local where it works, else docker.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-RegisterOption = Annotated[
-    list[Path] | None,
-    typer.Option("--register", metavar="DIR", help="Also know the lineages or tasks in this folder."),
-]
-SeedOption = Annotated[int, typer.Option(min=0, help="The reset seed, which draws the task's data.")]
-NoNetworkOption = Annotated[bool, typer.Option("--no-network", help="Switch the task's network off, whatever it says.")]
-AllowEnvOption = Annotated[
-    list[str] | None,
-    typer.Option("--allow-env", metavar="NAME", help="Let a task that asks for this variable of the host's have it."),
-]
-TargetsArgument = Annotated[
-    list[str],
-    typer.Argument(metavar="TARGET...", help="IDs, lineages, task folders, folders of tasks or genome files."),
-]
-
-ONE_TASK = "An ID, a lineage's name (for its seed), a task folder or a genome file."
 
 
 @dataclass(frozen=True)
@@ -66,15 +36,6 @@ class Target:
     @property
     def warnings(self) -> list[str]:
         return collection.warnings(self.candidate.folder) if self.candidate.folder else []
-
-
-def register_all(folders: list[Path] | None) -> None:
-    for folder in folders or ():
-        registry.register(folder)
-
-
-def policy(no_network: bool, allow_env: list[str] | None) -> Policy:
-    return Policy(not no_network, frozenset(allow_env or ()))
 
 
 def expand(text: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""Property tests of verifiers. `terminal_gym.fuzz` has the public names."""

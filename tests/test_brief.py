@@ -1,0 +1,74 @@
+"""What the fuzzer reads in an instruction. A wrong reading here is a false alarm, or a missed fault."""
+
+import pytest
+
+from terminal_gym.fuzzing.brief import Brief
+
+
+def brief(text):
+    return Brief(text, "/app")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_named"),
+    [
+        ("Write /app/out/a.csv.", True),
+        ("Write `a.csv` there", True),
+        ("Write ./out/a.csv", True),
+        ("Read /app/data.csv", False),
+        ("Read /app/in/a.csv", False),
+        ("Keep a.csv.bak", False),
+    ],
+)
+def test_names(text, is_named):
+    assert brief(text).names("/app/out/a.csv") == is_named
+
+
+def test_a_copy_is_not_named_by_its_bare_name():
+    paths = ("/app/a.csv", "/tmp/tmp.x/a.csv", "/app/backup/a.csv")
+    assert [brief("Write a.csv.").names(path) for path in paths] == [True, False, False]
+    assert brief("Put a.csv in the backup folder.").names("/app/backup/a.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "order"),
+    [
+        ("List them, sorted by name.", "one"),
+        ("List the names from the highest rating to the lowest.", "one"),
+        ("Keep the rows in their original order.", "one"),
+        ("Largest first; ties may come in any order.", "one"),
+        ("Sort the rows by id. The columns can be in any order.", "one"),
+        ("Sort out the mess. The order of the rows doesn't matter.", "any"),
+        ("Rows and columns can come in any order.", "any"),
+        ("They need not be sorted.", "any"),
+        ("List the steps in any order that respects their needs.", "unsaid"),
+        ("Key order is up to you.", "unsaid"),
+        ("Count the orders in orders.csv in order to bill each order.", "unsaid"),
+        ("Sort the files into folders.", "unsaid"),
+    ],
+)
+def test_order(text, order):
+    assert (brief(text).is_ordered, brief(text).is_unordered) == (order == "one", order == "any")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_free"),
+    [
+        ("Give `count`, and `note` (any text).", True),
+        ("Give `count` and an optional `note`.", True),
+        ("Give `count`, with a note. Extra keys are fine.", True),
+        ("Give `note`, and `made_at` (its value is not checked).", False),
+        ("Give `count` and `note`. Extra keys are fine.", False),
+    ],
+)
+def test_free_fields(text, is_free):
+    assert (brief(text).frees("note"), brief(text).frees("count")) == (is_free, False)
+
+
+def test_what_is_optional_is_not_required():
+    assert [brief(text).requires("index") for text in ("Add an index.", "An index is welcome.")] == [True, False]
+
+
+@pytest.mark.parametrize(("text", "tolerance"), [("Be within 2%.", 6), ("±0.5", 0.5), ("Within 5 seconds.", None)])
+def test_tolerance(text, tolerance):
+    assert brief(text).tolerance(300) == tolerance
