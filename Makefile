@@ -9,7 +9,7 @@ demo: setup  ## Evolve log-triage for five generations, then play the last one
 
 test: setup  ## Run the tests; those that need a Docker engine are skipped without one
 	@.ci/install buildah runc
-	$(BIN)/pytest -n 2 -m '$(TESTS)'
+	$(BIN)/pytest -n 3 -m '$(TESTS)'
 
 test-all:  ## All that CI runs, the heavy tests and the real Harbor; nothing may be skipped
 	CI=true .ci/run --all
@@ -28,9 +28,10 @@ setup: .venv/.installed  ## Install bubblewrap, the tools that tasks use, and .v
 	$(BIN)/pip install --quiet --requirement requirements.lock --editable .
 	@touch $@
 
-bench: setup  ## Time steps, resets and a verifier beside their counterparts
+bench: setup  ## Time steps, resets, a verifier and the fuzzer beside their counterparts
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/verifiers.py
+	$(BIN)/python benchmarks/fuzzing.py
 
 lock:  ## Pin the dependencies anew; needs uv
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --group dev \

@@ -16,6 +16,16 @@ from terminal_gym.sandbox.recipe import Recipe
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=200)
 settings.load_profile("quick")
 
+#: All others run on Docker only among the heavy tests, as each episode there costs ten times as much.
+QUICK_ON_DOCKER = {"test_cli", "test_env", "test_lifetime", "test_sandbox"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.stem not in QUICK_ON_DOCKER and item.get_closest_marker("docker"):
+            item.add_marker(pytest.mark.heavy)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_folder(tmp_path_factory):
