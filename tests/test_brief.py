@@ -2,7 +2,7 @@
 
 import pytest
 
-from terminal_gym.fuzzing.brief import Brief
+from terminal_gym.fuzzing.brief import Brief, Cue
 
 
 def brief(text):
@@ -63,6 +63,10 @@ def test_order(text, order):
 )
 def test_free_fields(text, is_free):
     assert (brief(text).frees("note"), brief(text).frees("count")) == (is_free, False)
+
+
+def test_a_free_order_is_no_free_answer():
+    assert [brief(f"The {what} is up to you.").says(Cue.OPEN) for what in ("order", "wording")] == [False, True]
 
 
 def test_what_is_optional_is_not_required():

@@ -93,6 +93,7 @@ class Cue(Enum):
     LAYOUT = r"indent|pretty|compact|minif|one line|single line|sorted keys|keys (sorted|in)|byte|canonical|formatted"
 
 
+_OF_CONTENT = (Cue.OPEN, Cue.FREE)
 _SCRATCH = re.compile(r"(\.|te?mp|work|scratch|backup|bak|old|orig|stag|cop(y|ies)).*")
 _TOLERANCE = re.compile(
     r"(?:within|±|\+/-|tolerance(?: of| is|:)?|off by(?: up to| at most)?) *(\d*\.?\d+(?:e-\d+)?) ?(%|percent)?"
@@ -107,7 +108,9 @@ class Brief:
         self._sentences = re.split(r"(?<=[.!?;])\s+|\n\s*\n|\n(?=\s*(?:[-*]|\d+\.) )", instruction)
 
     def says(self, cue: Cue) -> bool:
-        return bool(re.search(cue.value, self._flat))
+        """To leave the order or the layout open is not to leave the answer open."""
+        of_form = f"{Cue.ANY_ORDER.value}|{Cue.ANY_LAYOUT.value}"
+        return bool(re.search(cue.value, re.sub(of_form, "", self._flat) if cue in _OF_CONTENT else self._flat))
 
     def says_of(self, path: str, cue: Cue, reach: int = 0) -> bool:
         return any(re.search(cue.value, text) for text in self.about(path, reach))
