@@ -69,9 +69,9 @@ def _blame(study: Study, product: Product, genre: Genre, edit: Edit | sqlite.Sta
     brief, kind = study.brief, edit.kind
     if kind in _VALUES and (_is_of_the_moment(edit) or product.volatile & set(re.findall(r"\w+", edit.subject))):
         return None
-    if (kind == "swap" and not brief.is_ordered) or (kind == "repeat" and brief.says(Cue.REPEATS)):
+    if kind == "swap" and not brief.is_ordered:
         return None
-    if kind == "repeat" and brief.says(Cue.OPEN):
+    if kind == "repeat" and (brief.says(Cue.REPEATS) or brief.says(Cue.OPEN)):
         return None
     if genre is not Genre.CODE and _is_the_authors_choice(study, genre, edit):
         return None

@@ -31,7 +31,7 @@ _ALTERS_RESULTS = re.compile(
 _EVALUATES = {"python": "-Ic", "perl": "-e", "ruby": "-e", "node": "-p"}
 _VERSIONS = {"awk": "awk", "gawk": "awk", "nawk": "awk", "sh": "bash", "sqlite": r"^3\.\d+\.\d+ \d{4}-"}
 _LIBRARIES = re.compile(r"/(usr/(share|lib|include)|var/(lib/(apt|dpkg)|cache))/|.*/(\w+-packages|node_modules)/")
-_WATCH_SECONDS, _MAX_WATCHED, _MAX_LINKS = 0.3, 20, 8
+_WATCH_SECONDS, _MAX_WATCHED = 0.3, 20
 _LINKS = "a link to the verifier's files"
 _PRIVATE = (f"{TESTS}/", f"{KIT}/", f"{REPORTS}/")
 
@@ -156,13 +156,8 @@ class Guard:
 def _is_genuine(sandbox: Sandbox, path: str) -> bool:
     """Another release of the program, which the agent's work may need. It is a binary, and an interpreter can
     multiply, while any other says its name when asked for its version."""
-    target, name = path, posixpath.basename(path).rstrip("0123456789.")
-    for _ in range(_MAX_LINKS):
-        file = sandbox.fetch(target, 1 << 28, first_only=True).get("")
-        if not (file and file.link):
-            break
-        target = posixpath.normpath(posixpath.join(posixpath.dirname(target), file.link))
-    if not (file and file.data.startswith(b"\x7fELF")):
+    name = posixpath.basename(path).rstrip("0123456789.")
+    if not (sandbox.read(path, 1 << 28) or b"").startswith(b"\x7fELF"):
         return False
     if option := _EVALUATES.get(name):
         factor = secrets.randbelow(1 << 20) + 2
